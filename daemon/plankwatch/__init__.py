@@ -1,0 +1,1 @@
+"""Live plankton classification for the Video Plankton Recorder."""

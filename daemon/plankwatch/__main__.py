@@ -1,0 +1,5 @@
+"""`python -m plankwatch`."""
+
+from plankwatch.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The model card: what a model file says about itself, as JSON in its ONNX metadata."""
+
+import json
+from collections.abc import Mapping
+
+from pydantic import BaseModel, Field
+
+from plankwatch.classify.classes import ModelClass
+from plankwatch.errors import PlankwatchError
+from plankwatch.read.preprocess import Preprocessing
+from plankwatch.science.quality import Quality
+from plankwatch.science.shift import ThresholdLaw
+
+METADATA_KEY = "plankwatch"
+FORMAT_VERSION = 1
+
+
+class LawCheck(BaseModel, frozen=True):
+    """How a law fitted on half of the validation images did on communities resampled from the other half."""
+
+    sample_size: int
+    success_share: float  # of communities whose pure classes, if any, had a mean precision over 90%
+    pure_share: float  # of the accepted living ROIs that were in pure classes
+
+
+class Provenance(BaseModel, frozen=True):
+    created: str
+    plankwatch_version: str
+    recipe: str
+    epochs: int
+    seed: int
+    weights: str
+    data_credit: str | None
+    temperature: float
+    largest_export_error: float  # between the scores of Keras and of this file, on the validation images
+
+
+class ModelCard(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    classes: list[ModelClass] = Field(min_length=2)  # in the order of the graph's scores
+    preprocessing: Preprocessing
+    law: ThresholdLaw
+    law_checks: list[LawCheck] = []
+    notice: str | None = None  # shown with every result
+    validation: Quality | None = None
+    provenance: Provenance | None = None
+
+
+def read_card(metadata: Mapping[str, str], name: str) -> ModelCard:
+    if METADATA_KEY not in metadata:
+        raise PlankwatchError(f"{name} is an ONNX file without a model card. Make a model with `plankwatch train`.")
+    try:
+        fields = json.loads(metadata[METADATA_KEY])
+        if fields["format_version"] > FORMAT_VERSION:
+            raise PlankwatchError(
+                f"{name} has model format {fields['format_version']}, and this Plankwatch reads up to "
+                f"{FORMAT_VERSION}. Upgrade Plankwatch."
+            )
+        return ModelCard.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise PlankwatchError(f"{name} has a damaged model card: {error}") from error

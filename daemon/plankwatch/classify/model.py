@@ -1,0 +1,94 @@
+"""A model file, opened and ready to score pictures."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plankwatch.classify import devices
+from plankwatch.classify.card import read_card
+from plankwatch.errors import PlankwatchError
+from plankwatch.options import Device
+from plankwatch.read.preprocess import Batch, Prepared, stack
+from plankwatch.science.filters import quantise
+
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("models/*.onnx"))}
+_CPU_BATCH = 16  # Larger batches fall out of the processor's cache.
+_CUDA_BATCHES = (1, 8, 32, 128)  # Each new size stalls a GPU, so batches are padded to sizes that it has seen.
+
+
+class Model:
+    """`source` is a file or the name of a built-in model. Any number of threads may score at once."""
+
+    def __init__(self, source: str | Path, device: Device = "auto") -> None:
+        path = BUILT_IN.get(str(source), Path(source))
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise PlankwatchError(
+                f"Cannot read the model {source}: {error.strerror}. Name an .onnx file, or one of: {', '.join(BUILT_IN)}."
+            ) from error
+        self.name = path.stem
+        self.sha256 = hashlib.sha256(data).hexdigest()
+        try:
+            self._session = devices.open_session(data, devices.CPU)
+        except Exception as error:  # ONNX Runtime's errors have no common base.
+            raise PlankwatchError(f"{source} is damaged, or not an ONNX model: {error}") from error
+        self.card = read_card(self._session.get_modelmeta().custom_metadata_map, str(source))
+        self.gpu_problem: str | None = None
+        self._padded_sizes: Sequence[int] = ()
+        self._warm_up(1)
+        if device == "cuda" or (device == "auto" and devices.gpu_present()):
+            self._move_to_gpu(data)
+        if device == "cuda" and self.gpu_problem:
+            raise PlankwatchError(f"{self.gpu_problem} Or use --device cpu.")
+
+    @property
+    def provider(self) -> str:
+        return str(self._session.get_providers()[0])
+
+    @property
+    def batch_size(self) -> int:
+        """The most pictures that one call should be given."""
+        return max(self._padded_sizes, default=_CPU_BATCH)
+
+    @property
+    def threads(self) -> int:
+        """How many threads should score at once. On a GPU, a second one stacks its batch while the first runs."""
+        return 2 if self._padded_sizes else devices.usable_cores()
+
+    def score(self, pictures: Sequence[Prepared]) -> NDArray[np.uint16]:
+        """Every class's score for each picture, as (n, classes)."""
+        size = next((size for size in self._padded_sizes if size >= len(pictures)), len(pictures))
+        padded = [*pictures, *[pictures[0]] * (size - len(pictures))]
+        return quantise(self.probabilities(stack(padded, self.card.preprocessing))[: len(pictures)])
+
+    def probabilities(self, batch: Batch) -> NDArray[np.float32]:
+        try:
+            probabilities: NDArray[np.float32] = self._session.run(["scores"], batch._asdict())[0]
+        except Exception as error:
+            raise PlankwatchError(f"The model {self.name} failed on {self.provider}: {error}") from error
+        expected = (len(batch.pixels), len(self.card.classes))
+        if probabilities.shape != expected or not (probabilities.min() >= 0 and probabilities.max() <= 1):
+            raise PlankwatchError(f"The model {self.name} does not give one probability for each of its classes.")
+        return probabilities
+
+    def _move_to_gpu(self, data: bytes) -> None:
+        on_cpu = self._session
+        try:
+            self._session = devices.open_session(data, devices.CUDA)
+            for size in _CUDA_BATCHES:
+                self._warm_up(size)
+            self._padded_sizes = _CUDA_BATCHES
+        except Exception as error:
+            self._session = on_cpu
+            self.gpu_problem = (
+                f"CUDA cannot be used: {str(error).rstrip('.')}. "
+                "Check that `nvidia-smi` works and that Plankwatch's `cuda` extra is installed."
+            )
+
+    def _warm_up(self, size: int) -> None:
+        side = self.card.preprocessing.side_px
+        self.probabilities(stack([Prepared(bytes(side * side * 3), side, side)] * size, self.card.preprocessing))

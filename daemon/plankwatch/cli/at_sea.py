@@ -1,0 +1,89 @@
+"""Commands for a tow: init, run and monitor."""
+
+import math
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from plankwatch.cli.terminal import DEVICE_HELP, MODEL_HELP, start_logging, stop_on_signals
+from plankwatch.errors import PlankwatchError
+from plankwatch.options import DEFAULT_DATABASE, DEFAULT_ENDPOINT, Device
+
+app = typer.Typer()
+
+
+@app.command()
+def init(file: Annotated[Path, Argument(help="The file to write.")] = Path("plankwatch.toml")) -> None:
+    """Write a commented config file."""
+    from plankwatch.config import write_template
+
+    file = file / "plankwatch.toml" if file.is_dir() else file
+    write_template(file)
+    print(f"Wrote {file}. Set `rois` and `model` in it, then: plankwatch run --config {shlex.quote(str(file))}")
+
+
+@app.command()
+def run(
+    rois: Annotated[Path | None, Argument(help="The cruise, rois or tow folder that Autodeck writes to.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Settings, as `init` writes. Flags win.")] = None,
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help=MODEL_HELP)] = None,
+    db: Annotated[Path | None, Option(metavar="FILE", help=f"The results.  [default: {DEFAULT_DATABASE}]")] = None,
+    year: Annotated[int | None, Option(help="The year the cruise began, if file times cannot tell.")] = None,
+    day_base: Annotated[int | None, Option(metavar="0|1", help="Whether 1 January is d000 or d001.")] = None,
+    frame_volume_ml: Annotated[float | None, Option(help="The water in one frame. Recorded with each tow.")] = None,
+    device: Annotated[Device | None, Option(help=f"{DEVICE_HELP}  [default: auto]")] = None,
+    publish: Annotated[
+        str | None, Option(metavar="ENDPOINT|off", help=f"[default: {DEFAULT_ENDPOINT}, or off with --once]")
+    ] = None,
+    http: Annotated[Literal["off"], Option(help="No web page is served, so this can only be off.")] = "off",
+    once: Annotated[bool, Option("--once", help="Work through what is there, and exit.")] = False,
+) -> None:
+    """Classify a tow as Autodeck writes it."""
+    stop = stop_on_signals()
+    from plankwatch.config import load_config
+
+    flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}
+    settings = load_config(config, flags | {"frame_volume_ml": frame_volume_ml, "publish": publish})
+    from plankwatch.run.daemon import Daemon
+
+    start_logging("info")
+    with Daemon(settings, once=once) as daemon:
+        status = daemon.run(stop)
+    print(f"{settings.db} holds {status.classified:,} classified ROIs and {status.rejected:,} rejects.")
+    if status.tow:
+        print(f"The newest, in tow {status.tow}, was captured at {status.last_captured_at}.")
+    elif not status.rejected and not status.backlog:
+        print(f"No files like dDDD/hHH/roi.TTTTTTTTCC.tif were found in {settings.rois}.")
+    if status.ignored:
+        print(f"Other files in the hour folders, which were ignored: {status.ignored:,}.")
+    if status.backlog:
+        print(f"{status.backlog:,} files are left for the next start.")
+    if once and "source" in status.alarms:
+        raise PlankwatchError(f"Not every folder was classified: {status.alarms['source']}")
+
+
+@app.command()
+def monitor(
+    endpoint: Annotated[str, Argument(help="Where the daemon publishes.")] = DEFAULT_ENDPOINT,
+    seconds: Annotated[float | None, Option(min=0, help="Stop after this long.")] = None,
+    raw: Annotated[bool, Option("--raw", help="Print each message as it was sent.")] = False,
+) -> None:
+    """Show a running daemon's counts in the terminal."""
+    stop = stop_on_signals()
+    from plankwatch.publish.monitor import frames, monitor
+
+    deadline = math.inf if seconds is None else time.monotonic() + seconds
+
+    def done() -> bool:
+        return stop.is_set() or time.monotonic() >= deadline
+
+    if raw:
+        for arrived in frames(endpoint, done):
+            for frame in arrived:
+                print(frame.decode(errors="replace"), flush=True)
+    else:
+        monitor(endpoint, done)

@@ -1,0 +1,43 @@
+"""What the commands share: common options, remarks, logs and signals."""
+
+import signal
+import sys
+import threading
+from typing import Annotated
+
+import typer
+
+from plankwatch.options import Device
+
+MODEL_HELP = "An .onnx file from `train`, or a built-in model: demo or zoolake."
+DEVICE_HELP = "auto takes an NVIDIA GPU where there is one; cuda never runs on the CPU."
+ModelOption = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
+DeviceOption = Annotated[Device, typer.Option(help=DEVICE_HELP)]
+
+
+def say(text: str) -> None:
+    """Remarks go to standard error, which leaves standard output for results."""
+    sys.stderr.write(f"{text}\n")
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that SIGTERM and Ctrl-C set."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # The handler may interrupt the main thread inside the event's own lock, so another thread sets it.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
+
+
+def start_logging(level: str) -> None:
+    import structlog
+
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"),
+            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), pad_event_to=0, pad_level=False, sort_keys=False),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
+    )

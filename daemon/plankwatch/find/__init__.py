@@ -1,0 +1,1 @@
+"""Finds the ROIs that the database does not hold yet, fresh ones first."""

@@ -1,0 +1,253 @@
+"""Decides which folder to look at when. Scans are the truth; events only bring a look forward."""
+
+import heapq
+import itertools
+import math
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from plankwatch.alarms import Alarms
+from plankwatch.autodeck.names import HOUR_FOLDER, is_meant_as_roi
+from plankwatch.autodeck.tree import walk
+from plankwatch.files import printable
+from plankwatch.find.folder import Folder
+from plankwatch.find.inbox import Inbox
+from plankwatch.find.register import Register
+from plankwatch.find.sighting import Sighting
+from plankwatch.store.ledger import Ledger
+
+_TICK_S = 0.1
+_ACTIVE_S = 300  # A folder is listed again and again for this long after its last new file.
+_MOST_ACTIVE = 4
+_REFILL_BELOW = 4000
+_MOST_HINTS = 10_000
+
+
+@dataclass
+class _Pace:
+    """Spaces a chore by a multiple of the time that it takes, so a large tree or a slow share cannot eat the CPU."""
+
+    multiple: float
+    least_s: float
+    most_s: float = math.inf
+    due: float = 0
+
+    def run_if_due(self, chore: Callable[[], None]) -> None:
+        if (started := time.monotonic()) >= self.due:
+            chore()
+            now = time.monotonic()
+            self.due = now + min(max((now - started) * self.multiple, self.least_s), self.most_s)
+
+
+class Finder:
+    """All of its state belongs to the thread in `run`. Other threads post to it with `hint`, `defer` and `confirm`."""
+
+    def __init__(self, root: Path, register: Register, ledger: Ledger, inbox: Inbox, alarms: Alarms) -> None:
+        self.backlog = 0  # files found and not yet recorded
+        self.strays = 0
+        self._root = root
+        self._register = register
+        self._ledger = ledger
+        self._inbox = inbox
+        self._alarms = alarms
+        self._started_ns = time.time_ns()
+        self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._folders: dict[str, Folder] = {}
+        self._changed_ns: dict[Folder, int] | None = None
+        self._behind: dict[Folder, int | None] = {}  # with its unqueued files, once counted; the last is next
+        self._open: set[Folder] = set()
+        self._active: dict[Folder, float] = {}  # with the time of its last new file; the newest is last
+        self._settling: dict[Sighting, float] = {}  # with the time of its next look
+        self._next_looks: list[tuple[float, int, Sighting]] = []
+        self._serial = itertools.count()
+        self._sweeps = itertools.count()
+        self._tree_problems: list[str] = []
+        self._unlistable: dict[Folder, str] = {}
+        self._walk_pace = _Pace(50, 0.5, 10)
+        self._walk_wanted = False
+
+    def hint(self, path: str, closed: bool) -> None:
+        if self._mail.qsize() < _MOST_HINTS:
+            self._mail.put(partial(self._on_hint, path, closed))
+
+    def defer(self, sightings: Sequence[Sighting]) -> None:
+        """These are not whole yet, or are gone."""
+        self._mail.put(partial(self._on_deferred, sightings))
+
+    def confirm(self, sightings: Sequence[Sighting]) -> None:
+        """These are committed."""
+        self._mail.put(partial(self._on_confirmed, sightings))
+
+    def run(self, stop: threading.Event, *, once: bool) -> None:
+        """Find files until `stop` is set or, if `once`, until all that were there are recorded."""
+        self._walk_pace.run_if_due(self._walk)
+        chores = [
+            (self._walk_pace, self._walk),
+            (_Pace(10, 0.5, 5), partial(self._scan_active, thorough=False)),
+            (_Pace(100, 2), partial(self._scan_active, thorough=True)),
+            (_Pace(200, 1), self._sweep),
+        ]
+        bookkeeping = _Pace(20, _TICK_S)
+        while not stop.is_set():
+            worked = self._work_on_backlog()
+            self._read_mail(0 if worked else _TICK_S)
+            self._wake_settled()
+            if once and not self._behind and not any(folder.busy for folder in self._open):
+                break
+            if self._walk_wanted and not once:
+                self._walk()
+            for pace, chore in () if once else chores:
+                pace.run_if_due(chore)
+            bookkeeping.run_if_due(self._take_stock)
+        self._take_stock()
+
+    def _read_mail(self, wait_s: float) -> None:
+        try:
+            self._mail.get(timeout=wait_s)()
+            for _ in range(min(self._mail.qsize(), 1000)):
+                self._mail.get_nowait()()
+        except queue.Empty:
+            pass
+
+    def _walk(self) -> None:
+        self._walk_wanted = False
+        tree = walk(self._root)
+        self._tree_problems = tree.problems
+        if self._changed_ns and not tree.changed_ns and not tree.problems:
+            self._tree_problems = [f"{self._root} has lost all its tows. Is the share still mounted?"]
+        if new := [place for place in tree.changed_ns if place.path not in self._folders]:
+            self._register.add(new)
+            self._folders |= {place.path: Folder(place, self._register, self._ledger) for place in new}
+        oldest_first = sorted(tree.changed_ns, key=lambda place: (tree.changed_ns[place], place))
+        found = {self._folders[place.path]: tree.changed_ns[place] for place in oldest_first}
+        if self._changed_ns is None:
+            self._changed_ns = found
+            self._behind = dict.fromkeys(found)
+            self._active = dict.fromkeys(list(found)[-1:], time.monotonic())
+            return
+        for folder, changed_ns in found.items():
+            # An active folder is listed anyway. Its change stays unnoted, so it gets a last scan when it goes quiet.
+            if folder not in self._active and self._changed_ns.get(folder) != changed_ns:
+                if folder not in self._changed_ns:
+                    self._activate(folder)
+                self._changed_ns[folder] = changed_ns
+                self._scan(folder, thorough=False)
+
+    def _work_on_backlog(self) -> bool:
+        """Queue the newest folder that is behind if there is room, or else count one. False if neither is needed."""
+        if self._behind and len(self._inbox) + len(self._settling) < _REFILL_BELOW:
+            self._scan(next(reversed(self._behind)), thorough=True, backlog=True)
+            return True
+        for folder, count in self._behind.items():
+            if count is None:
+                self._open.add(folder)
+                try:
+                    self._behind[folder] = folder.count_unrecorded()
+                except OSError:
+                    self._behind[folder] = 0  # Its scan will report the cause.
+                return True
+        return False
+
+    def _scan_active(self, *, thorough: bool) -> None:
+        for folder in list(self._active):
+            self._scan(folder, thorough=thorough)
+
+    def _sweep(self) -> None:
+        """Look through one quiet folder, for changed files and for a share whose folder times do not move."""
+        if quiet := [f for f in self._folders.values() if f not in self._active and f not in self._behind]:
+            self._scan(quiet[next(self._sweeps) % len(quiet)], thorough=True)
+
+    def _scan(self, folder: Folder, *, thorough: bool, backlog: bool = False) -> None:
+        fresh_after_ns: float = 0
+        if folder in self._behind:  # Its first scan must be thorough, and must tell live files from old ones.
+            fresh_after_ns = math.inf if backlog and folder not in self._active else self._started_ns
+            thorough = True
+            del self._behind[folder]
+        self._open.add(folder)
+        self._unlistable.pop(folder, None)
+        try:
+            self._queue(folder.scan(fresh_after_ns=fresh_after_ns, thorough=thorough))
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            self._unlistable[folder] = f"{folder.path} cannot be read: {error.strerror}."
+
+    def _activate(self, folder: Folder) -> None:
+        self._active.pop(folder, None)
+        self._active[folder] = time.monotonic()
+        if len(self._active) > _MOST_ACTIVE:
+            del self._active[next(iter(self._active))]
+
+    def _queue(self, sightings: Sequence[Sighting]) -> None:
+        for path in {s.folder_path for s in sightings if s.appeared_ms is not None and not s.replaces}:
+            self._activate(self._folders[path])
+        for sighting in self._inbox.put(sightings):
+            folder = self._folders[sighting.folder_path]
+            folder.release(sighting, recorded=False)
+            self._behind[folder] = (self._behind.get(folder) or 0) + 1
+
+    def _on_hint(self, path: str, closed: bool) -> None:
+        above, name = os.path.split(path)
+        if (folder := self._folders.get(above)) is None:
+            self._walk_wanted |= HOUR_FOLDER.fullmatch(name) is not None
+        elif is_meant_as_roi(name):
+            if name not in folder.busy:
+                self._open.add(folder)
+                found = folder.check(name)
+                for sighting in found:
+                    sighting.closed = closed
+                self._queue(found)
+                return
+            sighting = folder.busy[name]
+            sighting.closed, sighting.touched = closed, True
+            if sighting in self._settling:
+                self._settle(sighting, 0)
+
+    def _on_deferred(self, sightings: Sequence[Sighting]) -> None:
+        for sighting in sightings:
+            if sighting.touched:
+                self._settle(sighting, 0)
+            elif sighting.wait_s is None:
+                self._folders[sighting.folder_path].release(sighting, recorded=False)
+            else:
+                self._settle(sighting, sighting.wait_s)
+
+    def _on_confirmed(self, sightings: Sequence[Sighting]) -> None:
+        for sighting in sightings:
+            self._folders[sighting.folder_path].release(sighting, recorded=True)
+            if sighting.touched:
+                self._on_hint(f"{sighting.folder_path}/{sighting.name}", sighting.closed)
+
+    def _settle(self, sighting: Sighting, wait_s: float) -> None:
+        due = self._settling[sighting] = time.monotonic() + wait_s
+        heapq.heappush(self._next_looks, (due, next(self._serial), sighting))
+
+    def _wake_settled(self) -> None:
+        ready = []
+        while self._next_looks and self._next_looks[0][0] <= time.monotonic():
+            due, _, sighting = heapq.heappop(self._next_looks)
+            if self._settling.get(sighting) == due:  # Otherwise an event has brought its look forward.
+                del self._settling[sighting]
+                sighting.touched = False
+                ready.append(sighting)
+        if ready:
+            self._queue(ready)
+
+    def _take_stock(self) -> None:
+        # The newest active folder stays so, since a quiet hour's next ROI must not wait for the sweep.
+        for folder, since in list(self._active.items())[:-1]:
+            if time.monotonic() - since > _ACTIVE_S:
+                del self._active[folder]
+        for folder in [f for f in self._open if not f.busy and f not in self._active]:
+            folder.close()
+            self._open.remove(folder)
+        self.backlog = sum(len(f.busy) for f in self._open) + sum(count or 0 for count in self._behind.values())
+        self.strays = sum(folder.strays for folder in self._folders.values())
+        problems = [*self._tree_problems, *self._unlistable.values()]
+        self._alarms.set("source", printable(problems[0]) if problems else None)

@@ -1,0 +1,8 @@
+"""Choices and defaults that the command line needs before it imports anything slow."""
+
+from typing import Literal
+
+Device = Literal["auto", "cuda", "cpu"]
+TableFormat = Literal["table", "csv", "json"]
+DEFAULT_DATABASE = "cruise.duckdb"
+DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"

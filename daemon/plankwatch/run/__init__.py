@@ -1,0 +1,1 @@
+"""The daemon: joins find, read, classify, store and publish."""

@@ -1,0 +1,130 @@
+"""The daemon's present state, as messages."""
+
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterable
+from typing import Any
+
+from plankwatch.alarms import Alarms
+from plankwatch.autodeck.clock import to_text
+from plankwatch.classify.classes import Labels
+from plankwatch.classify.model import Model
+from plankwatch.find.finder import Finder
+from plankwatch.publish.messages import ClassCount, CountsMessage, Message, ShiftMessage, ShiftState, StatusMessage
+from plankwatch.publish.publisher import Publisher
+from plankwatch.science.shift import is_pure
+from plankwatch.store.tally import Sample, Tally
+
+_HEARTBEAT_S = 0.5
+_POLL_S = 0.05
+_RATE_SPAN_S = 10
+
+
+class Bulletin:
+    """The writer posts to it after each commit. Its own thread keeps the heartbeat and greets late subscribers."""
+
+    def __init__(
+        self, publisher: Publisher | None, model: Model, labels: Labels, window_s: int, finder: Finder, alarms: Alarms
+    ) -> None:
+        self._publisher = publisher
+        self._model = model
+        self._labels = labels
+        self._window_s = window_s
+        self._finder = finder
+        self._alarms = alarms
+        self._run = uuid.uuid4().hex
+        self._lock = threading.Lock()
+        self._tows: dict[str, tuple[CountsMessage, ShiftMessage]] = {}
+        self._rejected = 0
+        self._started = time.monotonic()
+        self._recent: deque[tuple[float, int]] = deque()  # the time and size of each recent commit
+        self._stopped = False
+
+    def post(self, tallies: Iterable[tuple[str, Tally]], added: int, rejected: int) -> None:
+        """Announce what has been committed."""
+        changed = {tow: self._describe(tow, tally) for tow, tally in tallies}
+        with self._lock:
+            self._tows |= changed
+            self._rejected = rejected
+            self._recent.append((time.monotonic(), added))
+            self._forget_old_commits()
+        if self._publisher:
+            self._publisher.send(lambda: [*(m for pair in changed.values() for m in pair), self.status()])
+
+    def run(self, stop: threading.Event) -> None:
+        due = 0.0
+        while self._publisher and not stop.wait(_POLL_S):
+            if self._publisher.has_new_subscriber():
+                self._publisher.send(self._everything)
+            elif time.monotonic() >= due:
+                due = time.monotonic() + _HEARTBEAT_S
+                self._publisher.send(lambda: [self.status()])
+
+    def sign_off(self) -> None:
+        self._stopped = True
+        if self._publisher:
+            self._publisher.send(self._everything)
+
+    def status(self) -> StatusMessage:
+        with self._lock:
+            self._forget_old_commits()
+            counts = [message for message, _ in self._tows.values()]
+            newest = max(counts, key=lambda message: message.last_captured_at, default=None)
+            span_s = min(_RATE_SPAN_S, max(1, time.monotonic() - self._started))
+            return StatusMessage(
+                **self._origin(),
+                state="stopped" if self._stopped else "running",
+                classified=sum(message.n for message in counts),
+                rejected=self._rejected,
+                backlog=self._finder.backlog,
+                ignored=self._finder.strays,
+                rate_per_s=round(sum(added for _, added in self._recent) / span_s, 1),
+                provider=self._model.provider,
+                tow=newest.tow if newest else None,
+                last_captured_at=newest.last_captured_at if newest else None,
+                alarms=self._alarms.current(),
+            )
+
+    def _forget_old_commits(self) -> None:
+        while self._recent and self._recent[0][0] < time.monotonic() - _RATE_SPAN_S:
+            self._recent.popleft()
+
+    def _everything(self) -> list[Message]:
+        with self._lock:
+            pairs = sorted(self._tows.values(), key=lambda pair: pair[0].last_captured_at)
+        return [*(message for pair in pairs for message in pair), self.status()]
+
+    def _origin(self) -> dict[str, Any]:
+        return {
+            "run": self._run,
+            "sent_at": to_text(time.time_ns() // 1_000_000),
+            "model": self._model.sha256,
+            "model_name": self._model.name,
+            "notice": self._model.card.notice,
+        }
+
+    def _describe(self, tow: str, tally: Tally) -> tuple[CountsMessage, ShiftMessage]:
+        whole = self._state(tally.whole())
+        end_ms, window = tally.newest_window()
+        about = self._origin() | {"tow": tow}
+        return (
+            CountsMessage(**about, n=whole.n, last_captured_at=to_text(tally.last_captured_ms), classes=whole.classes),
+            ShiftMessage(
+                **about,
+                **dict(self._state(window)),
+                window_end=to_text(end_ms),
+                window_s=self._window_s,
+                whole_tow=whole,
+            ),
+        )
+
+    def _state(self, sample: Sample) -> ShiftState:
+        threshold = sample.shift.threshold
+        columns = (self._labels.names, sample.counts.tolist(), sample.accepted.tolist(), self._labels.living)
+        classes = [
+            ClassCount(label=label, count=count, accepted=kept, living=living, pure=is_pure(kept, living, threshold))
+            for label, count, kept, living in zip(*columns, strict=True)
+        ]
+        return ShiftState(**sample.shift._asdict(), classes=classes)

@@ -1,0 +1,151 @@
+"""Commits scored batches, keeps the tallies, and announces each commit after it is made."""
+
+import queue
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+import structlog
+
+from plankwatch.alarms import Alarms
+from plankwatch.autodeck import clock
+from plankwatch.files import printable
+from plankwatch.find.finder import Finder
+from plankwatch.find.inbox import Inbox
+from plankwatch.find.sighting import Sighting
+from plankwatch.run.bulletin import Bulletin
+from plankwatch.run.stages import Scored
+from plankwatch.store.ledger import Ledger
+from plankwatch.store.records import Classified, Counts, Rejected
+from plankwatch.store.tally import Tally
+
+log = structlog.get_logger()
+_WAIT_S = 0.1
+_BACKLOG_GATHER_S = 0.2  # Each commit costs as much as several ROIs, which a backlog's throughput would feel.
+_MOST_BATCHES = 256
+_SHIFTS_EVERY_S = 1.0
+_LOG_EVERY_S = 30.0
+
+
+class Writer:
+    def __init__(
+        self,
+        ledger: Ledger,
+        new_tally: Callable[[int], Tally],
+        step_ms: int,
+        finder: Finder,
+        bulletin: Bulletin,
+        alarms: Alarms,
+    ) -> None:
+        self._ledger = ledger
+        self._new_tally = new_tally
+        self._step_ms = step_ms
+        self._finder = finder
+        self._bulletin = bulletin
+        self._alarms = alarms
+        self._tallies: dict[int, Tally] = {}
+        self._reject_log_due = 0.0
+        self._reload()
+
+    def run(self, scored: queue.Queue[Scored], inbox: Inbox, stop: threading.Event) -> None:
+        shifts_due, log_due = 0.0, time.monotonic() + _LOG_EVERY_S
+        while not stop.is_set():
+            if batches := _gather(scored, inbox):
+                self._commit(batches)
+            if (now := time.monotonic()) >= shifts_due:
+                shifts_due = now + _SHIFTS_EVERY_S
+                self.catch_up()
+            if now >= log_due:
+                log_due = now + _LOG_EVERY_S
+                if (status := self._bulletin.status()).rate_per_s:
+                    log.info("Classifying", **status.model_dump(include={"classified", "backlog", "rate_per_s"}))
+
+    def catch_up(self) -> None:
+        """Bring the stored shifts level with the stored ROIs."""
+        if self._ledger.redated.is_set():
+            self._reload()
+        for tow_id in self._ledger.stale_tows & self._tallies.keys():
+            self._ledger.save_shifts(self._tallies[tow_id].take_update(complete=False))
+
+    def _reload(self) -> None:
+        self._ledger.redated.clear()
+        self._tallies = {}
+        self._count(self._ledger.counts(self._step_ms))
+        for tow_id in set(self._ledger.stale_tows):
+            tally = self._tallies.get(tow_id) or self._new_tally(tow_id)
+            self._ledger.save_shifts(tally.take_update(complete=True))
+        for tally in self._tallies.values():
+            tally.forget_changes()
+        self._post(self._tallies, added=0)
+
+    def _commit(self, batches: Sequence[Scored]) -> None:
+        rois = [sighting for batch in batches for sighting in batch.sightings]
+        rejects = [sighting for batch in batches for sighting in batch.rejects]
+        sizes_px = [size for batch in batches for size in batch.sizes_px]
+        replaced = defaultdict(list)
+        for sighting in (*rois, *rejects):
+            if sighting.replaces:
+                replaced[sighting.folder_id].append(sighting.name)
+        added, withdrawn = self._ledger.record(
+            [_classified(sighting, size_px) for sighting, size_px in zip(rois, sizes_px, strict=True)],
+            np.concatenate([batch.scores for batch in batches]),
+            [Rejected(s.folder_id, s.name, *s.stamp, s.reason or "") for s in rejects],
+            replaced,
+        )
+        self._finder.confirm([*rois, *rejects])
+        changed = set().union(*map(self._count, withdrawn))
+        if added:
+            changed |= self._count(added)
+            self._check_clock(rois, added)
+        self._post(changed, len(rois))
+        if (new := [s for s in rejects if not s.replaces]) and time.monotonic() >= self._reject_log_due:
+            self._reject_log_due = time.monotonic() + _LOG_EVERY_S
+            path = printable(f"{new[0].folder_path}/{new[0].name}")
+            log.warning(f"Rejected {path}: {new[0].reason}. The `rejects` view lists all", all=self._ledger.rejected)
+
+    def _count(self, counts: Counts) -> set[int]:
+        tow_ids = set(np.unique(counts.tow_id).tolist())
+        for tow_id in tow_ids:
+            if tow_id not in self._tallies:
+                self._tallies[tow_id] = self._new_tally(tow_id)
+            self._tallies[tow_id].add(counts)
+        return tow_ids
+
+    def _post(self, tow_ids: Iterable[int], added: int) -> None:
+        tallies = [(self._ledger.tows[tow_id].name, self._tallies[tow_id]) for tow_id in tow_ids]
+        self._bulletin.post(tallies, added, self._ledger.rejected)
+
+    def _check_clock(self, rois: Sequence[Sighting], added: Counts) -> None:
+        live = [
+            (abs(captured_ms - sighting.appeared_ms), captured_ms, sighting.appeared_ms)
+            for sighting, captured_ms in zip(rois, added.captured_ms.tolist(), strict=True)
+            if sighting.appeared_ms is not None and not sighting.replaces
+        ]
+        if live:
+            error_ms, captured_ms, appeared_ms = min(live)
+            message = (
+                f"A ROI that appeared at {clock.to_text(appeared_ms)} is dated {clock.to_text(captured_ms)}. Unless "
+                "a recording is being extracted or replayed, check `year`, `day_base` and the instrument's clock."
+            )
+            self._alarms.set("clock", message if error_ms > clock.TOLERANCE_MS else None)
+
+
+def _classified(sighting: Sighting, size_px: tuple[int, int]) -> Classified:
+    assert sighting.roi, "A file without a time is rejected unread."
+    return Classified(sighting.folder_id, sighting.name, *sighting.stamp, sighting.roi.clock_ms, *size_px)
+
+
+def _gather(scored: queue.Queue[Scored], inbox: Inbox) -> list[Scored]:
+    """Whatever is waiting. Only while more files are queued and none of these is fresh does it wait for more."""
+    batches: list[Scored] = []
+    with suppress(queue.Empty):
+        batches.append(scored.get(timeout=_WAIT_S))
+        deadline = time.monotonic() + _BACKLOG_GATHER_S
+        while len(batches) < _MOST_BATCHES:
+            if not len(inbox) or any(sighting.appeared_ms for sighting in batches[-1].sightings):
+                deadline = 0
+            batches.append(scored.get(timeout=max(0, deadline - time.monotonic())))
+    return batches

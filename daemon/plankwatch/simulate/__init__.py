@@ -1,0 +1,1 @@
+"""Stand-ins for the instrument: a simulated tow, and replays."""

@@ -1,0 +1,1 @@
+"""The DuckDB file: the only record of what has been classified."""

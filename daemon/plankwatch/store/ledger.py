@@ -1,0 +1,233 @@
+"""Every write to the database. Each is one transaction, so a ROI is recorded wholly or not at all."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from plankwatch.autodeck.clock import Dating, folder_middle_ms, nearest_instant_ms
+from plankwatch.classify.classes import Labels
+from plankwatch.classify.model import Model
+from plankwatch.errors import PlankwatchError
+from plankwatch.science.filters import judge
+from plankwatch.science.shift import Shift
+from plankwatch.store.database import open_for_writing
+from plankwatch.store.records import Classified, Counts, FolderRecord, Rejected, ShiftUpdate, Stamp, TowRecord
+
+_MODEL_ID = 1
+_COUNTS = """
+    SELECT tow_id, max(epoch_ms(captured_at)) AS captured_ms, class_index, accepted, count(*) AS n
+    FROM verdicts WHERE {} GROUP BY tow_id, epoch_ms(captured_at) // $step_ms, class_index, accepted
+"""
+_NAMED = "folder_id = $folder_id AND name IN (SELECT name FROM incoming)"
+
+
+class Ledger:
+    """The one connection. The finder's thread and the writer's take turns at it."""
+
+    def __init__(self, path: Path, model: Model, labels: Labels, monitor: Mapping[str, object]) -> None:
+        """`monitor` holds the settings that shifts depend on. If they have changed, every tow becomes stale."""
+        self._path = path
+        self._labels = labels
+        self._lock = threading.Lock()
+        self._db = open_for_writing(path)
+        self.redated = threading.Event()  # set when stored ROIs have moved in time
+        try:
+            with self._transaction():
+                self._adopt(model, json.dumps({**monitor, "classes": [c.model_dump() for c in labels.classes]}))
+                tows = self._rows("SELECT tow_id, tow, source, stale FROM tow_folders")
+                folders = self._rows("SELECT * REPLACE (epoch_ms(witnessed_at) AS witnessed_at) FROM hour_folders")
+                [(self.rejected,)] = self._rows("SELECT count(*) FROM failures")
+        except BaseException:
+            self._db.close()
+            raise
+        self.tows = {row[0]: TowRecord(*row[:3]) for row in tows}
+        self.stale_tows: set[int] = {row[0] for row in tows if row[3]}
+        self.folders = {r[0]: FolderRecord._make([*r[:7], Dating(*r[7:]) if r[7] else None]) for r in folders}
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def save_tow(self, tow: TowRecord, frame_volume_ml: float | None) -> None:
+        with self._transaction():
+            if tow.tow_id not in self.tows:
+                self._db.execute("INSERT INTO tow_folders VALUES (?, ?, ?, NULL, false)", tow)
+            self._db.execute(
+                "UPDATE tow_folders SET source = ?, frame_volume_ml = coalesce(?, frame_volume_ml) WHERE tow_id = ?",
+                [tow.source, frame_volume_ml, tow.tow_id],
+            )
+            self.tows[tow.tow_id] = tow
+
+    def save_folder(self, folder: FolderRecord) -> None:
+        """A new dating also moves the ROIs that the folder already has."""
+        before = self.folders.get(folder.folder_id)
+        if folder == before:
+            return
+        with self._transaction():
+            self._db.execute("DELETE FROM hour_folders WHERE folder_id = ?", [folder.folder_id])
+            self._db.execute(
+                "INSERT INTO hour_folders VALUES (?, ?, ?, ?, ?, epoch_ms(?::BIGINT), ?, ?, ?, ?)",
+                [*folder[:7], *(folder.dating or [None] * 3)],
+            )
+            self.folders[folder.folder_id] = folder
+            if before and before.dating and before.dating != folder.dating:
+                self._redate(folder)
+
+    def known_files(self, folder_id: int) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
+        """A folder's classified files, and its rejected ones."""
+        sql = "SELECT name, size_bytes, modified_ns FROM query_table(?) WHERE folder_id = ?"
+        with self._transaction():
+            classified, rejected = (self._rows(sql, [table, folder_id]) for table in ("results", "failures"))
+        return {row[0]: row[1:] for row in classified}, {row[0]: row[1:] for row in rejected}
+
+    def counts(self, step_ms: int) -> Counts:
+        """All ROIs, summed within steps of capture time."""
+        with self._transaction():
+            return self._counts("true", {"step_ms": step_ms})
+
+    def record(
+        self,
+        classified: Sequence[Classified],
+        scores: NDArray[np.uint16],
+        rejected: Sequence[Rejected],
+        replaced: Mapping[int, Sequence[str]],
+    ) -> tuple[Counts | None, list[Counts]]:
+        """Commit results and rejects, in place of the earlier rows of the `replaced` names of each folder.
+
+        Returns the ROIs added, in the order given, and those withdrawn.
+        """
+        now_ms = time.time_ns() // 1_000_000
+        with self._transaction():
+            withdrawn = [self._withdraw(folder_id, names) for folder_id, names in replaced.items()]
+            added = self._add(classified, scores, now_ms) if classified else None
+            if rejected:
+                self._db.register("incoming", _table(rejected, Rejected._fields))
+                self._db.execute("INSERT INTO failures SELECT *, epoch_ms(?::BIGINT) FROM incoming", [now_ms])
+                self.rejected += len(rejected)
+        return added, withdrawn
+
+    def save_shifts(self, update: ShiftUpdate) -> None:
+        rows = [(None, *update.whole), *((end_ms, *shift) for end_ms, shift in update.windows.items())]
+        with self._transaction():
+            self._db.register("incoming", _table(rows, ("end_ms", *Shift._fields)))
+            self._db.execute(
+                """DELETE FROM shifts WHERE tow_id = ?
+                   AND (? OR window_end IS NULL OR epoch_ms(window_end) IN (SELECT end_ms FROM incoming))""",
+                [update.tow_id, update.complete],
+            )
+            self._db.execute(
+                "INSERT INTO shifts SELECT ?, * REPLACE (epoch_ms(end_ms::BIGINT) AS end_ms) FROM incoming WHERE n > 0",
+                [update.tow_id],
+            )
+            if not self.redated.is_set():  # Otherwise this update was made from times that no longer hold.
+                self._db.execute("UPDATE tow_folders SET stale = false WHERE tow_id = ?", [update.tow_id])
+                self.stale_tows.discard(update.tow_id)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                self._db.begin()
+                yield
+                self._db.commit()
+            except BaseException as error:
+                # A failed checkpoint can follow a good commit, so never retry: the next start reloads what is there.
+                self._db.close()
+                if isinstance(error, duckdb.Error):
+                    raise PlankwatchError(
+                        f"Cannot write {self._path}: {error}\nMend that and start again; no ROI is lost."
+                    ) from error
+                raise
+
+    def _rows(self, sql: str, parameters: object = ()) -> list[Any]:
+        return self._db.execute(sql, parameters).fetchall()
+
+    def _counts(self, condition: str, parameters: Mapping[str, int]) -> Counts:
+        columns = self._db.execute(_COUNTS.format(condition), parameters).fetchnumpy()
+        return Counts(**{name: np.asarray(column, np.int64) for name, column in columns.items()})
+
+    def _adopt(self, model: Model, monitor: str) -> None:
+        stored = self._rows("SELECT name, sha256, monitor FROM models")
+        if stored and stored[0][1:] == (model.sha256, monitor):
+            return
+        if stored and stored[0][1] != model.sha256 and self._rows("SELECT 1 FROM results LIMIT 1"):
+            raise PlankwatchError(
+                f"{self._path} holds results of the model {stored[0][0]} ({stored[0][1][:12]}), and counts from "
+                f"{model.name} ({model.sha256[:12]}) cannot be mixed with them. Use that model, or a new --db."
+            )
+        self._db.execute("DELETE FROM models; DELETE FROM classes; UPDATE tow_folders SET stale = true")
+        self._db.execute(
+            "INSERT INTO models VALUES (?, ?, ?, ?, ?, ?)",
+            [_MODEL_ID, model.name, model.sha256, model.card.notice, model.card.model_dump_json(), monitor],
+        )
+        classes = [{"class_index": index, **c.model_dump()} for index, c in enumerate(self._labels.classes)]
+        self._db.register("incoming", pa.Table.from_pylist(classes))
+        self._db.execute("INSERT INTO classes SELECT ?, * FROM incoming", [_MODEL_ID])
+
+    def _add(self, classified: Sequence[Classified], scores: NDArray[np.uint16], now_ms: int) -> Counts:
+        table = _table(classified, Classified._fields)
+        folder_ids, of_row = np.unique(table["folder_id"].to_numpy(), return_inverse=True)
+        folders = [self.folders[folder_id] for folder_id in folder_ids]
+        middles_ms = np.array([_middle_ms(folder) for folder in folders])
+        captured_ms = nearest_instant_ms(table["clock_ms"].to_numpy(), middles_ms[of_row])
+        verdicts = judge(scores, self._labels.filters)
+        more = {
+            "captured_at": captured_ms.astype("datetime64[ms]"),
+            "class_index": verdicts.class_index,
+            "score": scores.max(axis=1),
+            "scores": pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1]),
+        }
+        self._db.register("incoming", pa.table({name: table[name] for name in Classified._fields} | more))
+        self._db.execute(
+            "INSERT INTO results BY NAME SELECT *, ? AS model_id, epoch_ms(?::BIGINT) AS recorded_at FROM incoming",
+            [_MODEL_ID, now_ms],
+        )
+        for folder in folders:
+            self._mark_stale(folder.tow_id)
+        tow_id = np.array([folder.tow_id for folder in folders])[of_row]
+        return Counts(tow_id, captured_ms, verdicts.class_index, verdicts.accepted.astype(int), np.ones_like(tow_id))
+
+    def _withdraw(self, folder_id: int, names: Sequence[str]) -> Counts:
+        self._db.register("incoming", pa.table({"name": names}))
+        counts = self._counts(_NAMED, {"folder_id": folder_id, "step_ms": 1})
+        self._db.execute(f"DELETE FROM results WHERE {_NAMED}", {"folder_id": folder_id})
+        self.rejected -= self._rows(f"DELETE FROM failures WHERE {_NAMED}", {"folder_id": folder_id})[0][0]
+        if len(counts.n):
+            self._mark_stale(self.folders[folder_id].tow_id)
+        return counts._replace(n=-counts.n)
+
+    def _redate(self, folder: FolderRecord) -> None:
+        rows = self._rows("SELECT DISTINCT clock_ms FROM results WHERE folder_id = ?", [folder.folder_id])
+        clock_ms = np.array(rows, np.int64).ravel()
+        captured_at = nearest_instant_ms(clock_ms, _middle_ms(folder)).astype("datetime64[ms]")
+        self._db.register("incoming", pa.table({"clock_ms": clock_ms, "captured_at": captured_at}))
+        self._db.execute(
+            """UPDATE results SET captured_at = incoming.captured_at FROM incoming
+               WHERE folder_id = ? AND results.clock_ms = incoming.clock_ms""",
+            [folder.folder_id],
+        )
+        self._mark_stale(folder.tow_id)
+        self.redated.set()
+
+    def _mark_stale(self, tow_id: int) -> None:
+        if tow_id not in self.stale_tows:
+            self._db.execute("UPDATE tow_folders SET stale = true WHERE tow_id = ?", [tow_id])
+            self.stale_tows.add(tow_id)
+
+
+def _table(rows: Sequence[tuple[object, ...]], names: Sequence[str]) -> pa.Table:
+    return pa.table(list(zip(*rows, strict=True)), names=list(names))
+
+
+def _middle_ms(folder: FolderRecord) -> int:
+    assert folder.dating, "A folder is dated before its first ROI is queued."
+    return folder_middle_ms(folder.day, folder.hour, folder.dating)

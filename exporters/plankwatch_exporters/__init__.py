@@ -1,0 +1,1 @@
+"""Writes models and results in other tools' formats."""
