@@ -92,6 +92,7 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         raise PlankwatchError(f"{path} is not valid TOML: {error}.") from error
     # A service starts in another working directory, so paths are relative to the file.
+    settings.setdefault("db", DEFAULT_DATABASE)
     for key in ("rois", "db", "model"):
         if isinstance(value := settings.get(key), str):
             if not value:
@@ -118,7 +119,7 @@ def _explain(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, 
 
 
 def _places_of_keys() -> dict[str, str]:
-    places = {}
+    places: dict[str, str] = {}
     for name, field in Config.model_fields.items():
         if isinstance(field.default, _Section):
             places |= {name: "as a [section]"} | dict.fromkeys(type(field.default).model_fields, f"under [{name}]")

@@ -22,12 +22,13 @@ def augment(images: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
             size_px[index] = size_px[index, ::-1]
         offset = centre - matrix @ centre + rng.uniform(-_SHIFT, _SHIFT, 2) * side
         background = tuple(int(value) for value in np.median(original[[0, -1]], axis=(0, 1)))
-        pixels[index] = Image.fromarray(original).transform(
+        warped = Image.fromarray(original).transform(
             (side, side),
             Image.Transform.AFFINE,
             np.column_stack([matrix, offset]).ravel().tolist(),
             Image.Resampling.BILINEAR,
             fillcolor=background,
         )
+        pixels[index] = np.asarray(warped)
     light = rng.uniform(-_GAIN, _GAIN, (count, 1, 1, 1)) + rng.uniform(-_TINT, _TINT, (count, 1, 1, 3))
     return np.minimum(pixels * np.exp(light, dtype=np.float32), 255), size_px

@@ -36,7 +36,8 @@ def folder_middle_ms(day: int, hour: int, dating: Dating) -> int:
 
 def nearest_instant_ms(clock_ms: _Milliseconds, near_ms: _Milliseconds | int) -> _Milliseconds:
     """The instant with this time of day that lies nearest `near_ms`."""
-    return near_ms - DAY_MS // 2 + (clock_ms - near_ms + DAY_MS // 2) % DAY_MS
+    instant_ms: _Milliseconds = near_ms - DAY_MS // 2 + (clock_ms - near_ms + DAY_MS // 2) % DAY_MS
+    return instant_ms
 
 
 def witnessed_instant_ms(samples: Sequence[tuple[int, int]]) -> int | None:

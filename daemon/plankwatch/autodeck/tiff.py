@@ -46,7 +46,7 @@ def decode_autodeck(data: bytes) -> Image.Image | None:
 
 def encode_autodeck(picture: Image.Image) -> bytes:
     """An 8-bit RGB picture as Autodeck would save it, with each value at the top of a 16-bit word."""
-    pixels = (np.asarray(picture).astype("<u2") << 8).tobytes()
+    pixels: bytes = (np.asarray(picture).astype("<u2") << 8).tobytes()
     directory = _HEADER_BYTES + len(pixels)
     tags = _FIXED | {_WIDTH: picture.width, _HEIGHT: picture.height}
     tags |= {_ROWS_PER_STRIP: picture.height, _STRIP_BYTES: len(pixels)}

@@ -43,7 +43,7 @@ def regroup(
                 raise PlankwatchError(f"The class {name!r} is grouped twice. Keep it in one group.")
             grouped.add(name)
             labels[name] = group
-    if clash := next((group for group in groups if group in names and labels[group] != group), None):
+    if clash := next((group for group in groups if group in names and group not in groups[group]), None):
         raise PlankwatchError(f"The group {clash!r} has the name of a class that is not in it. Rename the group.")
     for name in non_living or ():
         _require(name, [*names, *labels.values()], "The list of non-living classes")

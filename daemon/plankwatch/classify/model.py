@@ -28,7 +28,7 @@ class Model:
             data = path.read_bytes()
         except OSError as error:
             raise PlankwatchError(
-                f"Cannot read the model {source}: {error.strerror}. Name an .onnx file, or one of: {', '.join(BUILT_IN)}."
+                f"Cannot read the model {source}: {error.strerror}. Name an .onnx file, or {' or '.join(BUILT_IN)}."
             ) from error
         self.name = path.stem
         self.sha256 = hashlib.sha256(data).hexdigest()

@@ -87,7 +87,7 @@ class Finder:
     def run(self, stop: threading.Event, *, once: bool) -> None:
         """Find files until `stop` is set or, if `once`, until all that were there are recorded."""
         self._walk_pace.run_if_due(self._walk)
-        chores = [
+        chores: list[tuple[_Pace, Callable[[], None]]] = [
             (self._walk_pace, self._walk),
             (_Pace(10, 0.5, 5), partial(self._scan_active, thorough=False)),
             (_Pace(100, 2), partial(self._scan_active, thorough=True)),

@@ -73,5 +73,6 @@ def _check_version(connection: DuckDBPyConnection, path: Path) -> None:
         raise PlankwatchError(f"{path} is not a Plankwatch database. Name another file.") from error
     if version > SCHEMA_VERSION:
         raise PlankwatchError(
-            f"{path} has schema version {version}, and this Plankwatch reads up to {SCHEMA_VERSION}. Upgrade Plankwatch."
+            f"{path} has schema version {version}, and this Plankwatch reads up to {SCHEMA_VERSION}. "
+            "Upgrade Plankwatch."
         )
