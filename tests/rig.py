@@ -1,0 +1,140 @@
+"""What the tests build on: a tiny real model, Autodeck trees, and a daemon in a thread."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from threading import Event
+
+import duckdb
+import numpy as np
+import onnx
+import zmq
+from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
+
+from plankwatch.autodeck.names import roi_path
+from plankwatch.autodeck.tiff import encode_autodeck
+from plankwatch.classify.card import METADATA_KEY, ModelCard
+from plankwatch.classify.classes import ModelClass
+from plankwatch.config import Config
+from plankwatch.read.preprocess import Preprocessing
+from plankwatch.run.daemon import Daemon
+from plankwatch.science.shift import ThresholdLaw
+
+COPEPOD, DIATOM, SNOW = (200, 10, 10), (10, 200, 10), (10, 10, 200)
+DOUBTFUL_COPEPOD = (110, 100, 10)  # scores 0.731, below the filter
+MOMENT = datetime(2021, 6, 10, 12, 30, tzinfo=UTC)  # in d160/h12
+PLANKWATCH = [sys.executable, "-m", "plankwatch"]
+PATIENCE_S = 60
+
+
+def write_model(path, gain=0.1, **card_fields):
+    """A model whose logits are `gain` times the mean red, green and blue: copepod, diatom and snow."""
+    nodes = [
+        helper.make_node("Cast", ["pixels"], ["floats"], to=TensorProto.FLOAT),
+        helper.make_node("ReduceMean", ["floats"], ["means"], axes=[1, 2], keepdims=0),
+        helper.make_node("Mul", ["means", "gain"], ["logits"]),
+        helper.make_node("Softmax", ["logits"], ["scores"]),
+    ]
+    inputs = [
+        helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["n", 16, 16, 3]),
+        helper.make_tensor_value_info("size_px", TensorProto.FLOAT, ["n", 2]),
+    ]
+    outputs = [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n", 3])]
+    graph = helper.make_graph(nodes, "colours", inputs, outputs, [numpy_helper.from_array(np.float32(gain), "gain")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    classes = [
+        ModelClass(name=name, label=name, living=name != "snow", filter=0.9, training_count=count)
+        for name, count in (("copepod", 50), ("diatom", 25), ("snow", 25))
+    ]
+    card = ModelCard(
+        classes=classes, preprocessing=Preprocessing(side_px=16), law=ThresholdLaw(a=2, b=3, least_rois=20)
+    )
+    helper.set_model_props(model, {METADATA_KEY: card.model_copy(update=card_fields).model_dump_json()})
+    onnx.save(model, path)
+    return path
+
+
+def picture(colour=COPEPOD):
+    return Image.new("RGB", (30, 20), colour)
+
+
+def tiff(colour=COPEPOD):
+    return encode_autodeck(picture(colour))
+
+
+def put(path, data=None, written=None):
+    """Write a file, a copepod by default, with `written` as its file time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(tiff() if data is None else data)
+    if written:
+        os.utime(path, (written.timestamp(), written.timestamp()))
+    return path
+
+
+def put_roi(tow, moment=MOMENT, colour=COPEPOD, index=0):
+    """A ROI as Autodeck leaves it during a live tow: its file time agrees with its name."""
+    return put(roi_path(tow, moment, index), tiff(colour), moment)
+
+
+def config_for(rois, model, db, **settings):
+    return Config.model_validate({"rois": rois, "model": str(model), "db": db} | settings)
+
+
+def rows(db, sql):
+    """Through plain DuckDB, as an analyst without Plankwatch would."""
+    with duckdb.connect(db, read_only=True) as connection:
+        return connection.execute(sql).fetchall()
+
+
+@contextmanager
+def running(config):
+    stop = Event()
+    with Daemon(config) as daemon, ThreadPoolExecutor(1) as thread:
+        outcome = thread.submit(daemon.run, stop)
+        try:
+            yield daemon
+        finally:
+            stop.set()
+            outcome.result()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "The condition never came true."
+        time.sleep(0.01)
+    return outcome
+
+
+@contextmanager
+def subscriber(endpoint, topic=""):
+    """Yields a function that returns the next message of a topic that meets a condition."""
+    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
+        socket.setsockopt(zmq.RCVTIMEO, PATIENCE_S * 1000)
+        socket.setsockopt(zmq.LINGER, 0)
+        socket.subscribe(topic)
+        socket.connect(endpoint)
+
+        def receive(wanted, condition=lambda _: True):
+            def next_if_wanted():
+                [frame] = socket.recv_multipart()
+                name, _, body = frame.decode().partition(" ")
+                return name == wanted and condition(message := json.loads(body)) and message
+
+            return wait_until(next_if_wanted)
+
+        yield receive
+
+
+def plankwatch(*arguments, expect=0, **options):
+    """Run the command line as a user does."""
+    done = subprocess.run([*PLANKWATCH, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == expect, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
