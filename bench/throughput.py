@@ -16,10 +16,10 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import duckdb
-from resnet18 import resnet18_per_s
 
 from plankwatch.autodeck.names import roi_path
 from plankwatch.classify.devices import usable_cores
+from resnet18 import resnet18_per_s
 
 BEGAN = datetime(2018, 10, 15, tzinfo=UTC)
 
