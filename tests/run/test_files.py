@@ -145,8 +145,9 @@ def test_a_new_cruise_under_the_same_mount_point_keeps_its_own_tows(ship, tmp_pa
 
 
 def test_odd_folder_names_stay_text(ship):
-    put_roi(ship.rois / "Tow'); DROP TABLE results; -- é")
     put_roi(ship.rois / os.fsdecode(b"K\xf6ln"))
+    ship.run_once()
+    put_roi(ship.rois / "Tow'); DROP TABLE results; -- é")
     for _ in range(2):
         ship.run_once()
         assert ship.rows("SELECT tow FROM rois ORDER BY ALL") == [("K\\xf6ln",), ("Tow'); DROP TABLE results; -- é",)]

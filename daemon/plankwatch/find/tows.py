@@ -1,7 +1,7 @@
 """Tells which of the ledger's tows a folder is, wherever it is mounted."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from plankwatch.store.ledger import Ledger
 from plankwatch.store.records import TowRecord
 
 
-def identify_tow(folder: str, places: Iterable[HourFolder], root: Path, ledger: Ledger) -> TowRecord:
+def identify_tow(folder: str, places: Collection[HourFolder], root: Path, ledger: Ledger) -> TowRecord:
     """The record for the tow in `folder`, which is new unless the ledger has it there or has the same files.
 
     The same files under another name count as the same tow only if the original is gone, as after a renaming.
@@ -22,9 +22,11 @@ def identify_tow(folder: str, places: Iterable[HourFolder], root: Path, ledger: 
     if same := next((tow for tow in ledger.tows.values() if tow.source == source), None):
         return same
     hours = {place.within_tow: place.path for place in places if place.tow == folder}
-    for tow in ledger.tows.values():
+    present = {printable(path) for path in {place.tow for place in places} if os.path.isdir(path)}
+    for tow in sorted(ledger.tows.values(), key=lambda tow: tow_names(tow.source)[0] != names[0]):
         is_copy = tow_names(tow.source)[0] == names[0] and not Path(tow.source).is_relative_to(root)
-        if (is_copy or not os.path.isdir(tow.source)) and _has_same_files(tow, hours, ledger):
+        is_gone = tow.source not in present and not os.path.isdir(tow.source)
+        if (is_copy or is_gone) and _has_same_files(tow, hours, ledger):
             return tow._replace(source=source)
     tow_id = max(ledger.tows, default=0) + 1
     taken = {tow.name for tow in ledger.tows.values()}
