@@ -43,6 +43,7 @@ def main():
         (rois := Path(folder, "rois")).mkdir()
         endpoint = f"ipc://{folder}/live"
         command = [sys.executable, "-m", "plankwatch", "run", rois, "--model", "zoolake", "--publish", endpoint]
+        command += ["--http", "127.0.0.1:0"]
         started = time.perf_counter()
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as daemon:
             try:

@@ -83,7 +83,7 @@ def put_roi(tow, moment=MOMENT, colour=COPEPOD, index=0):
 
 
 def config_for(rois, model, db, **settings):
-    return Config.model_validate({"rois": rois, "model": str(model), "db": db} | settings)
+    return Config.model_validate({"rois": rois, "model": str(model), "db": db, "http": "off"} | settings)
 
 
 def rows(db, sql):

@@ -17,7 +17,7 @@ def load(tmp_path, text, encoding="utf-8", **flags):
 def test_the_template_shows_every_setting_and_each_is_valid(tmp_path):
     write_template(path := tmp_path / "template.toml")
     config = load(tmp_path, re.sub(r"^# (\w+ = )", r"\1", path.read_text(), flags=re.MULTILINE))
-    for section in (config, config.files, config.classes, config.shift):
+    for section in (config, config.files, config.classes, config.shift, config.alerts):
         assert section.model_fields_set == set(type(section).model_fields)
     defaults = Config(rois=Path(), model="demo")
     assert (config.files, config.shift) == (defaults.files, defaults.shift)
@@ -53,7 +53,6 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         (REQUIRED + "frame_volume_ml = nan", "frame_volume_ml is nan"),
         (REQUIRED + "[shift]\nwindow_s = 90", "multiple of step_s"),
         ('rois = ""\nmodel = "demo"', "rois is empty"),
-        ('rois = "share"', "No model setting"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, cause):

@@ -1,17 +1,20 @@
 """The daemon's settings: a TOML file, overridden by flags."""
 
+import datetime
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, Strict, ValidationError, field_validator, model_validator
 
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import draft_of
 from plankwatch.options import DEFAULT_DATABASE, Device
+from plankwatch.science.slices import TowSettings, check_channels
 
 _Path = Annotated[Path, Strict(False)]
 
@@ -23,6 +26,7 @@ class _Section(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_na
 class FileSettings(_Section, frozen=True):
     settle_s: float = Field(1.0, ge=0, le=600)
     give_up_s: float = Field(10.0, ge=0, le=3600)
+    quiet_s: float = Field(15.0, gt=0, le=3600)
 
 
 class ClassSettings(_Section, frozen=True):
@@ -42,30 +46,104 @@ class ShiftSettings(_Section, frozen=True):
         return self
 
 
-class Config(_Section, frozen=True):
+class AlertSettings(_Section, frozen=True):
+    window_s: int = Field(300, ge=1, le=86_400)
+    per_m3: dict[str, Annotated[float, Field(gt=0)]] = {}
+
+
+class LogSource(_Section, frozen=True):
+    """A file, a folder, a pattern or a feed. A bare string stands for its `source`."""
+
+    source: str = Field(min_length=1)
+    columns: dict[str, str | Annotated[int, Field(ge=1, le=10_000)]] = {}
+    time_format: str | None = None
+    utc_offset_h: float = Field(0, ge=-12, le=14)
+    date: Annotated[datetime.date, Strict(False)] | None = None
+
+    @property
+    def is_feed(self) -> bool:
+        return "://" in self.source
+
+    @property
+    def numbered_columns(self) -> dict[str, int]:
+        """Empty unless every column is given by number."""
+        numbered = {name: column for name, column in self.columns.items() if isinstance(column, int)}
+        return numbered if numbered == self.columns else {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return {"source": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _usable_feed(self) -> Self:
+        if self.is_feed:
+            address = urlsplit(self.source)
+            if (
+                address.scheme not in ("udp", "tcp")
+                or not address.port
+                or not (address.hostname or address.scheme == "udp")
+            ):
+                raise ValueError(f"{self.source} is not a feed. Write udp://:10110, or tcp://HOST:PORT.")
+            if self.columns and not self.numbered_columns:
+                raise ValueError(f"{self.source} is a feed and has no header, so give its `columns` by number.")
+        return self
+
+
+class Config(TowSettings, frozen=True):
     """The commented template, config.toml, explains each setting."""
 
-    rois: _Path
-    model: str
+    rois: _Path | None = None
+    model: str | None = None
     db: _Path = Path(DEFAULT_DATABASE)
     device: Device = "auto"
     publish: str | None = None
+    http: str | None = None
+    caption: str = ""
+    http_names: list[str] = []
     year: int | None = Field(None, ge=1980, le=2200)
     day_base: Literal[0, 1] | None = None
     folder_utc_offset_h: float | None = Field(None, ge=-12, le=14)
-    frame_volume_ml: float | None = None
+    navigation: list[LogSource] = []
+    sensors: list[LogSource] = []
+    tows: dict[str, TowSettings] = {}
     files: FileSettings = FileSettings()
     classes: ClassSettings = ClassSettings()
     shift: ShiftSettings = ShiftSettings()
+    alerts: AlertSettings = AlertSettings()
 
-    @field_validator("frame_volume_ml")
+    @property
+    def log_sources(self) -> list[tuple[Literal["navigation", "sensors"], LogSource]]:
+        return [*(("navigation", s) for s in self.navigation), *(("sensors", s) for s in self.sensors)]
+
+    def given_for(self, tow: str) -> dict[str, Any]:
+        """The settings of a tow that were really given."""
+        own = self.tows[tow].model_dump(exclude_unset=True) if tow in self.tows else {}
+        return self.model_dump(include=set(TowSettings.model_fields), exclude_unset=True) | own
+
+    @field_validator("navigation", "sensors", mode="before")
     @classmethod
-    def _plausible_volume(cls, value: float | None) -> float | None:
-        if value is not None and value > 2000:
-            raise ValueError(f"{value:g} looks like mm³. Write millilitres: {value / 1000:g}.")
-        if value is not None and value < 0.1:
-            raise ValueError(f"{value:g} is too small for a frame. Write millilitres, such as 83.663.")
-        return value
+    def _one_or_many(cls, value: object) -> object:
+        return value if isinstance(value, list) else [value]
+
+    @field_validator("navigation")
+    @classmethod
+    def _has_position(cls, sources: list[LogSource]) -> list[LogSource]:
+        for source in sources:
+            if strange := source.columns.keys() - {"date", "time", "latitude", "longitude"}:
+                raise ValueError(f"{min(strange)} is not date, time, latitude or longitude.")
+            if source.numbered_columns and not source.columns.keys() >= {"latitude", "longitude"}:
+                raise ValueError(f"the `columns` of {source.source} must give latitude and longitude.")
+        return sources
+
+    @field_validator("sensors")
+    @classmethod
+    def _has_columns(cls, sources: list[LogSource]) -> list[LogSource]:
+        for source in sources:
+            if source.is_feed and not source.columns:
+                raise ValueError(f"{source.source} needs `columns` in the config file, such as {{ depth_m = 2 }}.")
+            check_channels(source.columns)
+        return sources
 
 
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
@@ -99,16 +177,28 @@ def _read(path: Path) -> dict[str, Any]:
                 raise PlankwatchError(f"{path}: {key} is empty. Fill it in, or remove the line.")
             if key != "model" or Path(value).suffix:
                 settings[key] = str(path.parent / Path(value).expanduser())
-    return settings
+    return settings | {
+        key: _anchored(settings[key], path.parent) for key in ("navigation", "sensors") if key in settings
+    }
+
+
+def _anchored(source: object, folder: Path) -> object:
+    match source:
+        case list():
+            return [_anchored(each, folder) for each in source]
+        case {"source": str(name)} if isinstance(source, dict):
+            return source | {"source": _anchored(name, folder)}
+        case str() if source and "://" not in source:
+            return str(folder / Path(source).expanduser())
+    return source
 
 
 def _explain(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, object]) -> str:
     key = ".".join(map(str, problem["loc"]))
-    where = f"--{key.replace('_', '-')}" if key in flags else f"{path}: {key}"
+    where = f"--{problem['loc'][0].replace('_', '-')}" if problem["loc"][0] in flags else f"{path}: {key}"
     match problem["type"]:
         case "missing":
-            flag = "the ROIS folder" if key == "rois" else f"--{key}"
-            return f"No {key} setting. Give {flag}, or set `{key}` in the file named by --config."
+            return f"{where} is missing."
         case "extra_forbidden":
             places = _places_of_keys()
             close = get_close_matches(problem["loc"][-1].lower(), places, n=1)
@@ -125,4 +215,4 @@ def _places_of_keys() -> dict[str, str]:
             places |= {name: "as a [section]"} | dict.fromkeys(type(field.default).model_fields, f"under [{name}]")
         else:
             places[name] = "above the first [section]"
-    return places
+    return places | dict.fromkeys(LogSource.model_fields, "in a navigation or sensors entry")

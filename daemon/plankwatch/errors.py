@@ -7,3 +7,7 @@ class PlankwatchError(Exception):
 
 class UnusableImageError(PlankwatchError):
     """One file cannot be classified. Its message is the reason, without the path."""
+
+
+class UnusableLogError(PlankwatchError):
+    """A frame log, or a sensor or navigation file, cannot be read. Its message is the reason, without the path."""

@@ -6,3 +6,4 @@ Device = Literal["auto", "cuda", "cpu"]
 TableFormat = Literal["table", "csv", "json"]
 DEFAULT_DATABASE = "cruise.duckdb"
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
+DEFAULT_HTTP = "127.0.0.1:8556"

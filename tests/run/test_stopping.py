@@ -20,6 +20,7 @@ def endpoint(tmp_path_factory):
 @contextmanager
 def process(ship, endpoint):
     command = [*PLANKWATCH, "run", ship.rois, "--model", ship.model, "--db", ship.db, "--publish", endpoint]
+    command += ["--http", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as daemon:
         try:
             yield daemon

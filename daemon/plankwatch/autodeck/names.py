@@ -1,7 +1,7 @@
 """The names of Autodeck's files and folders."""
 
 import re
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
 NOT_TOW_DATA = ("trrois", "autoid")
 DAY_FOLDER = re.compile(r"d(\d{1,3})", re.IGNORECASE | re.ASCII)
 HOUR_FOLDER = re.compile(r"h([01]?\d|2[0-3])", re.IGNORECASE | re.ASCII)
+FRAME_LOG = re.compile(rf"({HOUR_FOLDER.pattern})ctd\.dat", re.IGNORECASE | re.ASCII)
 
 # Copies made for training may start with their cruise, day and hour, and may have lost their leading zeros.
 _START = r"(?:[\w-]*d\d{1,3}[._-]?h\d{1,2}[._-]?)?roi"
@@ -38,7 +39,7 @@ def parse_roi_name(name: str) -> RoiName | None:
     return RoiName(clock_ms, index, match[1]) if clock_ms < DAY_MS else None
 
 
-def clock_ms_of(moment: datetime) -> int:
+def clock_ms_of(moment: datetime | time) -> int:
     return ((moment.hour * 60 + moment.minute) * 60 + moment.second) * 1000 + moment.microsecond // 1000
 
 

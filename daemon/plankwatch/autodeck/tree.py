@@ -1,10 +1,10 @@
-"""Finds the hour folders below a cruise, `rois` or tow folder, without listing any of them."""
+"""Finds the hour folders and frame logs below a cruise, `rois` or tow folder, without listing any hour."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from plankwatch.autodeck.names import DAY_FOLDER, HOUR_FOLDER, NOT_TOW_DATA
+from plankwatch.autodeck.names import DAY_FOLDER, FRAME_LOG, HOUR_FOLDER, NOT_TOW_DATA
 from plankwatch.errors import PlankwatchError
 
 _MAX_DEPTH = 5
@@ -21,8 +21,14 @@ class HourFolder(NamedTuple):
         return f"{self.tow}/{self.within_tow}"
 
 
+class FrameLog(NamedTuple):
+    path: str
+    stamp: tuple[int, int]  # size and modification time
+
+
 class Tree(NamedTuple):
-    changed_ns: dict[HourFolder, int]  # each folder's modification time
+    changed_ns: dict[HourFolder, int]  # each folder's modification time; 0 for an hour with only a frame log
+    frame_logs: dict[HourFolder, FrameLog]
     problems: list[str]
 
 
@@ -38,7 +44,7 @@ def checked_root(root: Path) -> Path:
 
 def walk(root: Path) -> Tree:
     """Depth differs between institutes, so a tow is whatever holds dDDD/hHH."""
-    tree = Tree({}, [])
+    tree = Tree({}, {}, [])
 
     def visit(folder: str, depth: int) -> None:
         above, name = os.path.split(folder)
@@ -47,15 +53,31 @@ def walk(root: Path) -> Tree:
             if (day := DAY_FOLDER.fullmatch(day_name)) and (hour := HOUR_FOLDER.fullmatch(name)):
                 place = HourFolder(tow, f"{day_name}/{name}", int(day[1]), int(hour[1]))
                 tree.changed_ns[place] = os.stat(folder).st_mtime_ns
+                if not depth:
+                    _add_frame_logs(tree, above, only_hour=place.hour)
             elif depth <= _MAX_DEPTH:
                 for child in _children(folder, root):
                     visit(child, depth + 1)
+                if DAY_FOLDER.fullmatch(name):
+                    _add_frame_logs(tree, folder)
         except OSError as error:
             if depth == 0 or not isinstance(error, FileNotFoundError):
                 tree.problems.append(f"{folder} cannot be read: {error.strerror}.")
 
     visit(str(root), 0)
     return tree
+
+
+def _add_frame_logs(tree: Tree, day_folder: str, only_hour: int | None = None) -> None:
+    tow, day_name = os.path.split(day_folder)
+    names = sorted(os.listdir(day_folder))
+    folders = {int(hour[1]): name for name in names if (hour := HOUR_FOLDER.fullmatch(name))}
+    for name in names:
+        if (log := FRAME_LOG.fullmatch(name)) and only_hour in (None, hour_number := int(log[2])):
+            place = HourFolder(tow, f"{day_name}/{folders.get(hour_number, log[1])}", int(day_name[1:]), hour_number)
+            status = os.stat(path := f"{day_folder}/{name}")
+            tree.frame_logs[place] = FrameLog(path, (status.st_size, status.st_mtime_ns))
+            tree.changed_ns.setdefault(place, 0)
 
 
 def _children(folder: str, root: Path) -> list[str]:

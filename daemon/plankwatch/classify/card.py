@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
-from plankwatch.classify.classes import ModelClass
+from plankwatch.classify.classes import Labels, ModelClass
 from plankwatch.errors import PlankwatchError
 from plankwatch.read.preprocess import Preprocessing
 from plankwatch.science.quality import Quality
@@ -44,6 +44,17 @@ class ModelCard(BaseModel, frozen=True):
     notice: str | None = None  # shown with every result
     validation: Quality | None = None
     provenance: Provenance | None = None
+
+    def recalls(self, labels: Labels) -> dict[str, float | None]:
+        """Each label's recall in validation. For a group that was made later, it is at least this."""
+        measured = {c.label: c for c in self.validation.classes} if self.validation else {}
+        recalls = {}
+        for name in labels.names:
+            members = {own.label for own, now in zip(self.classes, labels.classes, strict=True) if now.label == name}
+            parts = [measured[label] for label in members & measured.keys()]
+            support = sum(part.support for part in parts)
+            recalls[name] = sum((part.recall or 0) * part.support for part in parts) / support if support else None
+        return recalls
 
 
 def read_card(metadata: Mapping[str, str], name: str) -> ModelCard:

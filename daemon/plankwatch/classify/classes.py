@@ -38,7 +38,7 @@ def regroup(
     grouped: set[str] = set()
     for group, members in groups.items():
         for name in members:
-            _require(name, names, f"The group {group!r}")
+            require_class(name, names, f"The group {group!r}")
             if name in grouped:
                 raise PlankwatchError(f"The class {name!r} is grouped twice. Keep it in one group.")
             grouped.add(name)
@@ -46,7 +46,7 @@ def regroup(
     if clash := next((group for group in groups if group in names and group not in groups[group]), None):
         raise PlankwatchError(f"The group {clash!r} has the name of a class that is not in it. Rename the group.")
     for name in non_living or ():
-        _require(name, [*names, *labels.values()], "The list of non-living classes")
+        require_class(name, [*names, *labels.values()], "The list of non-living classes")
 
     regrouped = []
     for c in classes:
@@ -57,7 +57,7 @@ def regroup(
     return regrouped
 
 
-def _require(name: str, known: Sequence[str], where: str) -> None:
+def require_class(name: str, known: Sequence[str], where: str) -> None:
     if name not in known:
         close = get_close_matches(name, known, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The classes are: {', '.join(dict.fromkeys(known))}."

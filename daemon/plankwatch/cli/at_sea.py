@@ -4,14 +4,26 @@ import math
 import shlex
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from plankwatch.cli.terminal import DEVICE_HELP, MODEL_HELP, start_logging, stop_on_signals
+from plankwatch.cli.terminal import (
+    DEVICE_HELP,
+    MODEL_HELP,
+    ConfigOption,
+    DatabaseOption,
+    LaybackOption,
+    NavigationOption,
+    RateOption,
+    SensorsOption,
+    VolumeOption,
+    start_logging,
+    stop_on_signals,
+)
 from plankwatch.errors import PlankwatchError
-from plankwatch.options import DEFAULT_DATABASE, DEFAULT_ENDPOINT, Device
+from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device
 
 app = typer.Typer()
 
@@ -29,17 +41,24 @@ def init(file: Annotated[Path, Argument(help="The file to write.")] = Path("plan
 @app.command()
 def run(
     rois: Annotated[Path | None, Argument(help="The cruise, rois or tow folder that Autodeck writes to.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="Settings, as `init` writes. Flags win.")] = None,
+    config: ConfigOption = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help=MODEL_HELP)] = None,
-    db: Annotated[Path | None, Option(metavar="FILE", help=f"The results.  [default: {DEFAULT_DATABASE}]")] = None,
+    db: DatabaseOption = None,
     year: Annotated[int | None, Option(help="The year the cruise began, if file times cannot tell.")] = None,
     day_base: Annotated[int | None, Option(metavar="0|1", help="Whether 1 January is d000 or d001.")] = None,
-    frame_volume_ml: Annotated[float | None, Option(help="The water in one frame. Recorded with each tow.")] = None,
+    frame_volume_ml: VolumeOption = None,
+    frame_rate_hz: RateOption = None,
+    navigation: NavigationOption = None,
+    sensors: SensorsOption = None,
+    layback_m: LaybackOption = None,
     device: Annotated[Device | None, Option(help=f"{DEVICE_HELP}  [default: auto]")] = None,
     publish: Annotated[
         str | None, Option(metavar="ENDPOINT|off", help=f"[default: {DEFAULT_ENDPOINT}, or off with --once]")
     ] = None,
-    http: Annotated[Literal["off"], Option(help="No web page is served, so this can only be off.")] = "off",
+    http: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT|off", help=f"The bridge page.  [default: {DEFAULT_HTTP}, or off with --once]"),
+    ] = None,
     once: Annotated[bool, Option("--once", help="Work through what is there, and exit.")] = False,
 ) -> None:
     """Classify a tow as Autodeck writes it."""
@@ -47,7 +66,9 @@ def run(
     from plankwatch.config import load_config
 
     flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}
-    settings = load_config(config, flags | {"frame_volume_ml": frame_volume_ml, "publish": publish})
+    water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
+    sockets_and_logs = {"publish": publish, "http": http, "navigation": navigation, "sensors": sensors}
+    settings = load_config(config, flags | water | sockets_and_logs)
     from plankwatch.run.daemon import Daemon
 
     start_logging("info")

@@ -3,6 +3,7 @@
 import shlex
 import tempfile
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -17,9 +18,10 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    seconds: Annotated[float, Option(min=0, max=86_400, help="How long to tow.")] = 60,
+    seconds: Annotated[float, Option(min=0, max=86_400, help="How long to tow.")] = 180,
     folder: Annotated[Path | None, Option("--dir", help=f"Keep the ROIs and {DEFAULT_DATABASE} here.")] = None,
     publish: Annotated[str, Option(metavar="ENDPOINT", help="* is any free port.")] = "tcp://127.0.0.1:*",
+    http: Annotated[str, Option(metavar="HOST:PORT|off", help="The bridge page. 0 is any free port.")] = "127.0.0.1:0",
 ) -> None:
     """Watch the daemon classify a simulated tow."""
     interrupt = stop_on_signals()
@@ -28,9 +30,9 @@ def demo(
     from plankwatch.simulate.demo import demo
 
     start_logging("error")
-    print(f"The plankton is simulated: a {seconds:g} s tow through drawn organisms, crossing a front halfway.")
+    print(f"The plankton is simulated. You join a tow through drawn organisms for {seconds:g} s, just before a front.")
     with nullcontext(folder) if folder else tempfile.TemporaryDirectory(prefix="plankwatch-demo-") as place:
-        written = demo(Path(place), seconds, publish, interrupt, print)
+        written = demo(Path(place), seconds, publish, http, interrupt, partial(print, flush=True))
     print(f"\nThe simulated tow wrote {written:,} ROIs.")
     if folder:
         print(f'Try: plankwatch query --db {shlex.quote(str(folder / DEFAULT_DATABASE))} "FROM community"')

@@ -1,4 +1,4 @@
-"""Commands for stored results: query."""
+"""Commands for stored results: query and add."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,18 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from plankwatch.cli.terminal import say
+from plankwatch.cli.terminal import (
+    ConfigOption,
+    DatabaseOption,
+    LaybackOption,
+    NavigationOption,
+    RateOption,
+    SensorsOption,
+    VolumeOption,
+    say,
+    start_logging,
+)
+from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_DATABASE, TableFormat
 
 app = typer.Typer()
@@ -15,7 +26,7 @@ app = typer.Typer()
 
 @app.command()
 def query(
-    sql: Annotated[str, Argument(help="SQL over the views: tows, rois, scores, rejects, community, abundance, shift.")],
+    sql: Annotated[str, Argument(help="SQL over the views: tows, rois, community, abundance, profile and others.")],
     db: Annotated[Path, Option(metavar="FILE", help="The results.")] = Path(DEFAULT_DATABASE),
     form: Annotated[TableFormat, Option("--format")] = "table",
 ) -> None:
@@ -27,3 +38,29 @@ def query(
         write_rows(sys.stdout, form, answer.columns, answer.rows)
     if answer.notice:
         say(answer.notice)
+
+
+@app.command()
+def add(
+    db: DatabaseOption = None,
+    config: ConfigOption = None,
+    navigation: NavigationOption = None,
+    sensors: SensorsOption = None,
+    frame_volume_ml: VolumeOption = None,
+    frame_rate_hz: RateOption = None,
+    layback_m: LaybackOption = None,
+    forget: Annotated[list[str] | None, Option(metavar="SOURCE", help="Remove a log that was added before.")] = None,
+) -> None:
+    """Add GPS, sensors or the frame volume to stored tows."""
+    from plankwatch.config import load_config
+    from plankwatch.run.amend import amend
+
+    start_logging("critical")
+    water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
+    tows, problems = amend(
+        load_config(config, water | {"db": db, "navigation": navigation, "sensors": sensors}), forget or ()
+    )
+    for tow in tows:
+        print(f"{tow.tow}: {tow.rois:,} ROIs, {tow.with_depth:,} with a depth, {tow.with_position:,} with a position.")
+    if problems:
+        raise PlankwatchError("\n".join(problems))

@@ -3,15 +3,29 @@
 import signal
 import sys
 import threading
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from plankwatch.options import Device
+from plankwatch.options import DEFAULT_DATABASE, Device
 
 MODEL_HELP = "An .onnx file from `train`, or a built-in model: demo or zoolake."
 DEVICE_HELP = "auto takes an NVIDIA GPU where there is one; cuda never runs on the CPU."
 ModelOption = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
+NavigationOption = Annotated[
+    list[str] | None, typer.Option(metavar="SOURCE", help="Positions, as NMEA or a table. Repeat for more.")
+]
+SensorsOption = Annotated[
+    list[str] | None, typer.Option(metavar="SOURCE", help="The vehicle's depth and sensors. Repeat for more.")
+]
+ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings, as `init` writes. Flags win.")]
+DatabaseOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help=f"The results.  [default: {DEFAULT_DATABASE}]")
+]
+VolumeOption = Annotated[float | None, typer.Option(help="The water in one frame. Without it there are only counts.")]
+RateOption = Annotated[float | None, typer.Option(help="Frames a second, to estimate volume without hHHctd.dat.")]
+LaybackOption = Annotated[float | None, typer.Option(help="How far the vehicle is behind the GPS antenna.")]
 DeviceOption = Annotated[Device, typer.Option(help=DEVICE_HELP)]
 
 

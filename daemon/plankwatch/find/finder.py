@@ -8,18 +8,19 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck.names import HOUR_FOLDER, is_meant_as_roi
-from plankwatch.autodeck.tree import walk
+from plankwatch.autodeck.tree import HourFolder, walk
 from plankwatch.files import printable
 from plankwatch.find.folder import Folder
+from plankwatch.find.frame_logs import FrameLogs
 from plankwatch.find.inbox import Inbox
 from plankwatch.find.register import Register
 from plankwatch.find.sighting import Sighting
+from plankwatch.pace import Pace
 from plankwatch.store.ledger import Ledger
 
 _TICK_S = 0.1
@@ -27,30 +28,19 @@ _ACTIVE_S = 300  # A folder is listed again and again for this long after its la
 _MOST_ACTIVE = 4
 _REFILL_BELOW = 4000
 _MOST_HINTS = 10_000
-
-
-@dataclass
-class _Pace:
-    """Spaces a chore by a multiple of the time that it takes, so a large tree or a slow share cannot eat the CPU."""
-
-    multiple: float
-    least_s: float
-    most_s: float = math.inf
-    due: float = 0
-
-    def run_if_due(self, chore: Callable[[], None]) -> None:
-        if (started := time.monotonic()) >= self.due:
-            chore()
-            now = time.monotonic()
-            self.due = now + min(max((now - started) * self.multiple, self.least_s), self.most_s)
+_FEW = 50  # files that may be on their way while a folder counts as caught up
 
 
 class Finder:
     """All of its state belongs to the thread in `run`. Other threads post to it with `hint`, `defer` and `confirm`."""
 
-    def __init__(self, root: Path, register: Register, ledger: Ledger, inbox: Inbox, alarms: Alarms) -> None:
+    def __init__(
+        self, root: Path, register: Register, ledger: Ledger, frame_logs: FrameLogs, inbox: Inbox, alarms: Alarms
+    ) -> None:
         self.backlog = 0  # files found and not yet recorded
         self.strays = 0
+        self.looked = time.monotonic()  # when it last came round. A share that hangs stops it.
+        self.frame_logs = frame_logs
         self._root = root
         self._register = register
         self._ledger = ledger
@@ -69,7 +59,7 @@ class Finder:
         self._sweeps = itertools.count()
         self._tree_problems: list[str] = []
         self._unlistable: dict[Folder, str] = {}
-        self._walk_pace = _Pace(50, 0.5, 10)
+        self._walk_pace = Pace(50, 0.5, 10)
         self._walk_wanted = False
 
     def hint(self, path: str, closed: bool) -> None:
@@ -87,19 +77,20 @@ class Finder:
     def run(self, stop: threading.Event, *, once: bool) -> None:
         """Find files until `stop` is set or, if `once`, until all that were there are recorded."""
         self._walk_pace.run_if_due(self._walk)
-        chores: list[tuple[_Pace, Callable[[], None]]] = [
+        chores: list[tuple[Pace, Callable[[], None]]] = [
             (self._walk_pace, self._walk),
-            (_Pace(10, 0.5, 5), partial(self._scan_active, thorough=False)),
-            (_Pace(100, 2), partial(self._scan_active, thorough=True)),
-            (_Pace(200, 1), self._sweep),
+            (Pace(10, 0.5, 5), partial(self._scan_active, thorough=False)),
+            (Pace(100, 2), partial(self._scan_active, thorough=True)),
+            (Pace(200, 1), self._sweep),
         ]
-        bookkeeping = _Pace(20, _TICK_S)
+        bookkeeping = Pace(20, _TICK_S)
         while not stop.is_set():
             worked = self._work_on_backlog()
+            worked |= self.frame_logs.read_one(partial(self._is_caught_up, most=0 if once else _FEW), final=once)
+            if once and not worked and not self._behind and not any(folder.busy for folder in self._open):
+                break
             self._read_mail(0 if worked else _TICK_S)
             self._wake_settled()
-            if once and not self._behind and not any(folder.busy for folder in self._open):
-                break
             if self._walk_wanted and not once:
                 self._walk()
             for pace, chore in () if once else chores:
@@ -124,6 +115,7 @@ class Finder:
         if new := [place for place in tree.changed_ns if place.path not in self._folders]:
             self._register.add(new)
             self._folders |= {place.path: Folder(place, self._register, self._ledger) for place in new}
+        self.frame_logs.notice(tree.frame_logs)
         oldest_first = sorted(tree.changed_ns, key=lambda place: (tree.changed_ns[place], place))
         found = {self._folders[place.path]: tree.changed_ns[place] for place in oldest_first}
         if self._changed_ns is None:
@@ -153,6 +145,10 @@ class Finder:
                     self._behind[folder] = 0  # Its scan will report the cause.
                 return True
         return False
+
+    def _is_caught_up(self, place: HourFolder, most: int) -> bool:
+        folder = self._folders[place.path]
+        return folder not in self._behind and folder not in self._unlistable and len(folder.busy) <= most
 
     def _scan_active(self, *, thorough: bool) -> None:
         for folder in list(self._active):
@@ -247,6 +243,7 @@ class Finder:
         for folder in [f for f in self._open if not f.busy and f not in self._active]:
             folder.close()
             self._open.remove(folder)
+        self.looked = time.monotonic()
         self.backlog = sum(len(f.busy) for f in self._open) + sum(count or 0 for count in self._behind.values())
         self.strays = sum(folder.strays for folder in self._folders.values())
         problems = [*self._tree_problems, *self._unlistable.values()]

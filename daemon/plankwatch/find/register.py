@@ -11,13 +11,16 @@ import structlog
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck import clock
 from plankwatch.autodeck.clock import Dating
-from plankwatch.autodeck.names import is_meant_as_roi, parse_roi_name
+from plankwatch.autodeck.frames import parse_frame
+from plankwatch.autodeck.names import frame_log_path, is_meant_as_roi, parse_roi_name
 from plankwatch.autodeck.tree import HourFolder
 from plankwatch.config import Config
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import printable
 from plankwatch.find.tows import identify_tow
+from plankwatch.sensors.follow import lines_of
 from plankwatch.store.ledger import Ledger
+from plankwatch.store.logbook import Logbook
 from plankwatch.store.records import FolderRecord
 
 log = structlog.get_logger()
@@ -30,10 +33,11 @@ class Register:
     """A setting always holds. What the settings leave open comes from the folder's file times or, failing that, from
     the date that it already has, or that of a folder near it in the same tree."""
 
-    def __init__(self, root: Path, config: Config, ledger: Ledger, alarms: Alarms) -> None:
+    def __init__(self, root: Path, config: Config, ledger: Ledger, logbook: Logbook, alarms: Alarms) -> None:
         self._root = root
         self._config = config
         self._ledger = ledger
+        self._logbook = logbook
         self._alarms = alarms
         self._places: dict[HourFolder, None] = {}
         self._tow_ids: dict[str, int] = {}
@@ -57,7 +61,8 @@ class Register:
         """The folder's record, if it has one. Its tow must hold files, or it could not be recognised."""
         if place.tow not in self._tow_ids:
             tow = identify_tow(place.tow, self._places, self._root, self._ledger)
-            self._ledger.save_tow(tow, self._config.frame_volume_ml)
+            self._ledger.save_tow(tow)
+            self._logbook.configure(tow.tow_id, self._config.given_for(tow.name))
             self._tow_ids = {path: tow_id for path, tow_id in self._tow_ids.items() if tow_id != tow.tow_id}
             self._tow_ids[place.tow] = tow.tow_id
         return self._ledger.folders.get(self._folder_ids.get((self._tow_ids[place.tow], place.within_tow)))
@@ -68,6 +73,10 @@ class Register:
             self._date(place, clock_ms)
             self._dated[place] = clock_ms
         return self._save(self._record(place))
+
+    def middle_ms(self, place: HourFolder, clock_ms: int) -> int:
+        """The middle of the folder's hour, given the time of day of one of its ROIs or frames."""
+        return self._ledger.folders[self.enter(place, clock_ms)].middle_ms
 
     def _record(self, place: HourFolder) -> FolderRecord:
         return self.find(place) or FolderRecord(
@@ -164,7 +173,7 @@ class Register:
 
     def _sample(self, place: HourFolder) -> list[tuple[int, int]]:
         if not self._samples.get(place):
-            self._samples[place] = list(islice(_clocks_and_file_times(place), _SAMPLED_FILES))
+            self._samples[place] = list(islice(_clocks_and_file_times(place), _SAMPLED_FILES)) or _last_frame(place)
         return self._samples[place]
 
 
@@ -174,3 +183,14 @@ def _clocks_and_file_times(place: HourFolder) -> Iterator[tuple[int, int]]:
             if is_meant_as_roi(entry.name) and (roi := parse_roi_name(entry.name)):
                 with suppress(OSError):
                     yield roi.clock_ms, entry.stat().st_mtime_ns // 1_000_000
+
+
+def _last_frame(place: HourFolder) -> list[tuple[int, int]]:
+    """For an hour without ROIs: the clock of the frame that was logged last, and the log's file time."""
+    with suppress(OSError):
+        if (path := frame_log_path(Path(place.path))).is_file():
+            with path.open("rb") as log:
+                log.seek(max(0, path.stat().st_size - 1000))
+                frames = filter(None, map(parse_frame, reversed(lines_of(log.read()))))
+            return [(clock_ms, path.stat().st_mtime_ns // 1_000_000) for clock_ms, _ in islice(frames, 1)]
+    return []

@@ -7,7 +7,14 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from plankwatch.publish.messages import ClassCount, Message, ShiftMessage, ShiftState, StatusMessage
+from plankwatch.publish.messages import (
+    ClassCount,
+    ConcentrationMessage,
+    Message,
+    ShiftMessage,
+    ShiftState,
+    StatusMessage,
+)
 
 _SILENCE_S = 3.0
 _NOT_YET = "not yet known"
@@ -17,6 +24,7 @@ class Board:
     def __init__(self, endpoint: str) -> None:
         self._endpoint = endpoint
         self._status: StatusMessage | None = None
+        self._water: ConcentrationMessage | None = None
         self._shifts: dict[str, ShiftMessage] = {}
         self._heard = time.monotonic()
 
@@ -26,6 +34,8 @@ class Board:
             self._status = message
         elif isinstance(message, ShiftMessage):
             self._shifts[message.tow] = message
+        elif isinstance(message, ConcentrationMessage):
+            self._water = message
 
     def headline(self) -> Text:
         status, silent_s = self._status, time.monotonic() - self._heard
@@ -38,7 +48,7 @@ class Board:
         if silent_s > _SILENCE_S:
             return Text(f"NOT LIVE: nothing from {self._endpoint} for {silent_s:.0f} s", "bold white on red")
         counts = f"{status.classified:,} classified, {status.rejected:,} rejected, {status.backlog:,} waiting"
-        return Text(f"{counts}, {status.rate_per_s:,.0f} a second", "bold")
+        return Text(f"{status.condition.capitalize()}: {counts}, {status.rate_per_s:,.0f} a second", "bold")
 
     def summary(self) -> Text:
         """One line, for a log."""
@@ -56,9 +66,11 @@ class Board:
                 lines.append(Text(status.notice, "yellow"))
         if not (shift := self._shift()) or not status:
             return Group(*lines)
-        window = f"last {shift.window_s / 60:g} min" if shift.window_s >= 60 else f"last {shift.window_s} s"
+        window = _last(shift.window_s)
+        water = self._water if self._water and self._water.tow == shift.tow else None
+        per_m3 = {c.label: f"{c.per_m3:,.0f}" for c in water.classes if c.per_m3 is not None} if water else {}
         lines += [
-            Text(f"Tow {shift.tow}, newest ROI {status.last_captured_at}"),
+            Text(f"Tow {shift.tow}, newest ROI {status.last_captured_at}{_where(water)}"),
             Text(f"  whole tow: {_describe(shift.whole_tow)}"),
             Text(f"  {window}: {_describe(shift)}"),
             Text(),
@@ -66,18 +78,32 @@ class Board:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for heading in ("class", "count", "accepted", "whole tow", window, ""):
             table.add_column(heading, justify="left" if heading in ("class", "whole tow", "") else "right")
+        if water and per_m3:
+            table.add_column(f"per m³,\n{_last(water.window_s)}", justify="right")
         recent = {c.label: c for c in shift.classes}
-        seen, room = _by_count(shift.whole_tow), max(3, height - len(lines) - 5)
+        seen, room = _by_count(shift.whole_tow), max(3, height - len(lines) - 6)
         for c in seen[:room]:
             now = recent[c.label]
-            table.add_row(Text(c.label), f"{c.count:,}", f"{c.accepted:,}", _trust(c), f"{now.count:,}", _trust(now))
+            cells = (Text(c.label), f"{c.count:,}", f"{c.accepted:,}", _trust(c), f"{now.count:,}", _trust(now))
+            table.add_row(*cells, *([per_m3[c.label]] if c.label in per_m3 else []))
         return Group(*lines, table, *([Text(f"and {len(seen) - room} rarer classes")] if len(seen) > room else []))
 
     def _alarms(self) -> list[str]:
-        return [f"ALARM: {text}" for text in self._status.alarms.values()] if self._status else []
+        if not self._status:
+            return []
+        alerts = (f"ALERT: {label} is above {level:,g} per m³" for label, level in self._status.alerts.items())
+        return [*(f"ALARM: {text}" for text in self._status.alarms.values()), *alerts]
 
     def _shift(self) -> ShiftMessage | None:
         return self._shifts.get(self._status.tow or "") if self._status else None
+
+
+def _last(seconds: int) -> str:
+    return f"last {seconds / 60:g} min" if seconds >= 60 else f"last {seconds} s"
+
+
+def _where(water: ConcentrationMessage | None) -> str:
+    return f", at {water.depth_m:.0f} m" if water and water.depth_m is not None else ""
 
 
 def _by_count(state: ShiftState) -> list[ClassCount]:

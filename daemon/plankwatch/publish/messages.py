@@ -1,10 +1,11 @@
 """The messages. Each is one frame: a topic, a space, and JSON. Values are absolute, so a lost message heals."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from pydantic import BaseModel
 
 SCHEMA_VERSION = 1
+Condition = Literal["live", "no plankton", "not counting", "recording", "no frames", "classifier behind", "share gone"]
 
 
 class Origin(BaseModel):
@@ -52,6 +53,43 @@ class ShiftMessage(Origin, ShiftState):
     whole_tow: ShiftState
 
 
+class ClassConcentration(BaseModel):
+    label: str
+    count: int
+    per_m3: float | None
+    per_m3_low: float | None
+    per_m3_high: float | None
+
+
+class ConcentrationMessage(Origin):
+    """The last `window_s` of the newest tow, and where the vehicle was at its end."""
+
+    topic: ClassVar[str] = "concentration"
+    tow: str
+    window_end: str
+    window_s: int
+    volume_m3: float | None
+    volume_estimated: bool
+    classes: list[ClassConcentration]  # empty if none of the window was counted
+    depth_m: float | None
+    temperature_c: float | None
+    latitude: float | None
+    longitude: float | None
+    position_of: Literal["ship", "vehicle"] | None
+    excluded: str | None
+
+
+class AlertMessage(Origin):
+    topic: ClassVar[str] = "alert"
+    tow: str
+    label: str
+    active: bool
+    captured_at: str
+    level_per_m3: float
+    per_m3: float | None
+    per_m3_low: float | None
+
+
 class StatusMessage(Origin):
     topic: ClassVar[str] = "status"
     state: Literal["running", "stopped"]
@@ -63,11 +101,16 @@ class StatusMessage(Origin):
     provider: str
     tow: str | None
     last_captured_at: str | None
+    condition: Condition
+    explanation: str
+    data_age_s: float | None  # of the newest ROI or frame, by the clock
+    disk_free_gb: float | None  # beside the database
     alarms: dict[str, str]
+    alerts: dict[str, float]  # the level that each class is above
 
 
-Message = CountsMessage | ShiftMessage | StatusMessage
-_BY_TOPIC: dict[bytes, type[Message]] = {m.topic.encode(): m for m in (CountsMessage, ShiftMessage, StatusMessage)}
+Message = CountsMessage | ShiftMessage | ConcentrationMessage | AlertMessage | StatusMessage
+_BY_TOPIC: dict[bytes, type[Message]] = {m.topic.encode(): m for m in get_args(Message)}
 
 
 def encode(message: Message) -> bytes:

@@ -1,20 +1,35 @@
 """The daemon's present state, as messages."""
 
+import math
+import shutil
 import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck.clock import to_text
 from plankwatch.classify.classes import Labels
 from plankwatch.classify.model import Model
+from plankwatch.config import Config
 from plankwatch.find.finder import Finder
-from plankwatch.publish.messages import ClassCount, CountsMessage, Message, ShiftMessage, ShiftState, StatusMessage
+from plankwatch.publish.health import BEHIND_FILES, Signs, diagnose
+from plankwatch.publish.messages import (
+    AlertMessage,
+    ClassCount,
+    ConcentrationMessage,
+    CountsMessage,
+    Message,
+    ShiftMessage,
+    ShiftState,
+    StatusMessage,
+)
 from plankwatch.publish.publisher import Publisher
 from plankwatch.science.shift import is_pure
+from plankwatch.store.logbook import Logbook
 from plankwatch.store.tally import Sample, Tally
 
 _HEARTBEAT_S = 0.5
@@ -26,13 +41,22 @@ class Bulletin:
     """The writer posts to it after each commit. Its own thread keeps the heartbeat and greets late subscribers."""
 
     def __init__(
-        self, publisher: Publisher | None, model: Model, labels: Labels, window_s: int, finder: Finder, alarms: Alarms
+        self,
+        publisher: Publisher | None,
+        config: Config,
+        model: Model,
+        labels: Labels,
+        finder: Finder,
+        logbook: Logbook,
+        alarms: Alarms,
     ) -> None:
+        self.concentration: ConcentrationMessage | None = None
         self._publisher = publisher
+        self._config = config
         self._model = model
         self._labels = labels
-        self._window_s = window_s
         self._finder = finder
+        self._logbook = logbook
         self._alarms = alarms
         self._run = uuid.uuid4().hex
         self._lock = threading.Lock()
@@ -41,17 +65,37 @@ class Bulletin:
         self._started = time.monotonic()
         self._recent: deque[tuple[float, int]] = deque()  # the time and size of each recent commit
         self._stopped = False
+        self._alerts: dict[str, AlertMessage] = {}
+        self._newest_roi_ms: dict[str, int] = {}
+        self._roi_arrived = -math.inf
 
-    def post(self, tallies: Iterable[tuple[str, Tally]], added: int, rejected: int) -> None:
-        """Announce what has been committed."""
+    def post(self, tallies: Sequence[tuple[str, Tally]], added: int, rejected: int, *, live: bool) -> None:
+        """Announce what has been committed. `live` if any of it was not there at the start."""
         changed = {tow: self._describe(tow, tally) for tow, tally in tallies}
         with self._lock:
             self._tows |= changed
+            self._newest_roi_ms |= {tow: tally.last_captured_ms for tow, tally in tallies}
             self._rejected = rejected
+            self._roi_arrived = time.monotonic() if live else self._roi_arrived
             self._recent.append((time.monotonic(), added))
             self._forget_old_commits()
         if self._publisher:
             self._publisher.send(lambda: [*(m for pair in changed.values() for m in pair), self.status()])
+
+    def announce(self, message: ConcentrationMessage | AlertMessage) -> None:
+        with self._lock:
+            if isinstance(message, AlertMessage):
+                self._alerts[message.label] = message
+            else:
+                self.concentration = message
+        if self._publisher:
+            self._publisher.send(lambda: [message])
+
+    def shift_of(self, tow: str) -> ShiftMessage | None:
+        return pair[1] if (pair := self._tows.get(tow)) else None
+
+    def is_behind(self) -> bool:
+        return self._finder.backlog > BEHIND_FILES
 
     def run(self, stop: threading.Event) -> None:
         due = 0.0
@@ -72,9 +116,11 @@ class Bulletin:
             self._forget_old_commits()
             counts = [message for message, _ in self._tows.values()]
             newest = max(counts, key=lambda message: message.last_captured_at, default=None)
-            span_s = min(_RATE_SPAN_S, max(1, time.monotonic() - self._started))
+            signs = self._signs()
+            condition, explanation = diagnose(signs, self._config.files.quiet_s)
+            span_s = min(_RATE_SPAN_S, max(1, signs.running_s))
             return StatusMessage(
-                **self._origin(),
+                **self.origin(),
                 state="stopped" if self._stopped else "running",
                 classified=sum(message.n for message in counts),
                 rejected=self._rejected,
@@ -84,8 +130,26 @@ class Bulletin:
                 provider=self._model.provider,
                 tow=newest.tow if newest else None,
                 last_captured_at=newest.last_captured_at if newest else None,
+                condition=condition,
+                explanation=explanation,
+                data_age_s=signs.data_age_s,
+                disk_free_gb=_free_gb(self._config.db),
                 alarms=self._alarms.current(),
+                alerts={label: alert.level_per_m3 for label, alert in self._alerts.items() if alert.active},
             )
+
+    def _signs(self) -> Signs:
+        now, newest_ms = time.monotonic(), max([self._logbook.newest_frame_ms, *self._newest_roi_ms.values()])
+        return Signs(
+            source_alarm=self._alarms.current().get("source"),
+            look_age_s=now - self._finder.looked,
+            backlog=self._finder.backlog,
+            roi_age_s=now - self._roi_arrived,
+            frame_age_s=now - self._finder.frame_logs.grew,
+            running_s=now - self._started,
+            data_age_s=round(time.time() - newest_ms / 1000, 1) if newest_ms else None,
+            excluded=self.concentration.excluded if self.concentration else None,
+        )
 
     def _forget_old_commits(self) -> None:
         while self._recent and self._recent[0][0] < time.monotonic() - _RATE_SPAN_S:
@@ -94,9 +158,10 @@ class Bulletin:
     def _everything(self) -> list[Message]:
         with self._lock:
             pairs = sorted(self._tows.values(), key=lambda pair: pair[0].last_captured_at)
-        return [*(message for pair in pairs for message in pair), self.status()]
+            water: list[Message] = [*filter(None, [self.concentration]), *self._alerts.values()]
+        return [*(message for pair in pairs for message in pair), *water, self.status()]
 
-    def _origin(self) -> dict[str, Any]:
+    def origin(self) -> dict[str, Any]:
         return {
             "run": self._run,
             "sent_at": to_text(time.time_ns() // 1_000_000),
@@ -108,14 +173,14 @@ class Bulletin:
     def _describe(self, tow: str, tally: Tally) -> tuple[CountsMessage, ShiftMessage]:
         whole = self._state(tally.whole())
         end_ms, window = tally.newest_window()
-        about = self._origin() | {"tow": tow}
+        about = self.origin() | {"tow": tow}
         return (
             CountsMessage(**about, n=whole.n, last_captured_at=to_text(tally.last_captured_ms), classes=whole.classes),
             ShiftMessage(
                 **about,
                 **dict(self._state(window)),
                 window_end=to_text(end_ms),
-                window_s=self._window_s,
+                window_s=self._config.shift.window_s,
                 whole_tow=whole,
             ),
         )
@@ -128,3 +193,10 @@ class Bulletin:
             for label, count, kept, living in zip(*columns, strict=True)
         ]
         return ShiftState(**sample.shift._asdict(), classes=classes)
+
+
+def _free_gb(path: Path) -> float | None:
+    try:
+        return round(shutil.disk_usage(path).free / 1e9, 2)
+    except OSError:
+        return None

@@ -100,7 +100,7 @@ class Writer:
         if added:
             changed |= self._count(added)
             self._check_clock(rois, added)
-        self._post(changed, len(rois))
+        self._post(changed, len(rois), live=any(s.appeared_ms and not s.replaces for s in rois))
         if (new := [s for s in rejects if not s.replaces]) and time.monotonic() >= self._reject_log_due:
             self._reject_log_due = time.monotonic() + _LOG_EVERY_S
             path = printable(f"{new[0].folder_path}/{new[0].name}")
@@ -114,9 +114,9 @@ class Writer:
             self._tallies[tow_id].add(counts)
         return tow_ids
 
-    def _post(self, tow_ids: Iterable[int], added: int) -> None:
+    def _post(self, tow_ids: Iterable[int], added: int, *, live: bool = False) -> None:
         tallies = [(self._ledger.tows[tow_id].name, self._tallies[tow_id]) for tow_id in tow_ids]
-        self._bulletin.post(tallies, added, self._ledger.rejected)
+        self._bulletin.post(tallies, added, self._ledger.rejected, live=live)
 
     def _check_clock(self, rois: Sequence[Sighting], added: Counts) -> None:
         live = [

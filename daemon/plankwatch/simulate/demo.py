@@ -4,36 +4,49 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from plankwatch.config import Config, ShiftSettings
+from plankwatch.config import AlertSettings, Config, LogSource, ShiftSettings
 from plankwatch.options import DEFAULT_DATABASE
 from plankwatch.publish.monitor import monitor
 from plankwatch.run.daemon import Daemon
 from plankwatch.simulate.replay import next_tow
-from plankwatch.simulate.tow import FRAME_VOLUME_ML, simulate_tow
+from plankwatch.simulate.sea import Sea
+from plankwatch.simulate.tow import FRAME_VOLUME_ML, SPEED_M_S, SimulatedTow
 
-_FINISH_S = 30.0
+HEAD_START_S = 270  # so that the page has legs to show from its first moment
+_FINISH_S = 60.0
 
 
-def demo(folder: Path, seconds: float, publish: str, interrupt: threading.Event, say: Callable[[str], None]) -> int:
+def demo(
+    folder: Path, seconds: float, publish: str, http: str, interrupt: threading.Event, say: Callable[[str], None]
+) -> int:
     """Tow for `seconds` or until interrupted, showing the daemon's own messages. Returns the ROIs simulated."""
-    rois = folder / "rois"
-    rois.mkdir(parents=True, exist_ok=True)
+    (rois := folder / "rois").mkdir(parents=True, exist_ok=True)
+    tow = next_tow(rois)
+    (gps_log := folder / f"simulated-gps-{tow.name}.log").touch()
     config = Config(
         rois=rois,
         model="demo",
         db=folder / DEFAULT_DATABASE,
         publish=publish,
+        http=http,
+        caption="The plankton is simulated.",
         frame_volume_ml=FRAME_VOLUME_ML,
-        shift=ShiftSettings(window_s=10, step_s=1),  # Short, so that the front shows within a short tow.
+        navigation=[LogSource(source=str(gps_log))],
+        # Short windows, so that the front shows within a short tow.
+        shift=ShiftSettings(window_s=30, step_s=5),
+        alerts=AlertSettings(window_s=30, per_m3={"noctiluca": 2000}),
     )
     stop = threading.Event()
 
-    def tow() -> int:
+    def simulate() -> int:
         try:
             before = daemon.status().classified
-            written = simulate_tow(next_tow(rois), seconds, interrupt)
+            sea = Sea(front_m=SPEED_M_S * (HEAD_START_S + min(20, seconds / 3)))
+            began_at = datetime.now(UTC) - timedelta(seconds=HEAD_START_S)
+            written = SimulatedTow(tow, gps_log, sea, began_at).run(HEAD_START_S + seconds, interrupt)
             deadline = time.monotonic() + _FINISH_S
             while daemon.status().classified < before + written and time.monotonic() < deadline:
                 if stop.wait(0.05):
@@ -43,8 +56,10 @@ def demo(folder: Path, seconds: float, publish: str, interrupt: threading.Event,
             stop.set()
 
     with Daemon(config) as daemon, ThreadPoolExecutor(2) as threads:
+        if daemon.url:
+            say(f"Open the bridge page: {daemon.url}")
         say(f"Another terminal can follow it with: plankwatch monitor {daemon.endpoint}")
-        running, towing = threads.submit(daemon.run, stop), threads.submit(tow)
+        running, towing = threads.submit(daemon.run, stop), threads.submit(simulate)
         try:
             monitor(daemon.endpoint, running.done)
         finally:

@@ -1,52 +1,94 @@
-"""Tows a simulated VPR through the made-up sea, and writes what Autodeck would."""
+"""Tows a simulated VPR through the made-up sea, and writes what Autodeck and the ship's GPS would."""
 
 import math
 import threading
 import time
+from collections import defaultdict
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import gsw
 import numpy as np
+import pynmea2
 
+from plankwatch.autodeck.frames import frame_line
 from plankwatch.autodeck.names import clock_ms_of, frame_log_path, roi_path
 from plankwatch.autodeck.tiff import encode_autodeck
 from plankwatch.simulate.organisms import draw_organism
 from plankwatch.simulate.sea import Sea
 
-FRAME_VOLUME_ML = 80.0
-_FRAMES_PER_S = 25
-_SPEED_M_S = 4.0
-_UNDULATION_S = 60.0
+FRAME_VOLUME_ML = 35.0
+FRAMES_PER_S = 25
+SPEED_M_S = 4.0
+_LATITUDE, _LONGITUDE = 55.2, 4.5
+_TURNING_RADIUS_M = 2500.0
+_M_PER_DEGREE = 111_195.0
+_DRAWINGS_KEPT = 150  # for each class. Drawing takes longer than classifying.
 
 
 def vehicle_depth_m(elapsed_s: float) -> float:
-    return 24 - 19 * math.cos(2 * math.pi * elapsed_s / _UNDULATION_S)
+    """From 5 to 43 m and back in a minute."""
+    return 24 - 19 * math.cos(2 * math.pi * elapsed_s / 60)
 
 
-def simulate_tow(tow: Path, seconds: float, stop: threading.Event, seed: int = 0) -> int:
-    """Write ROIs and frame lines in real time, crossing the front halfway. Returns the number of ROIs."""
-    rng = np.random.default_rng(seed)
-    sea = Sea(front_m=_SPEED_M_S * seconds / 2)
-    began_at, began = datetime.now(UTC), time.monotonic()
-    written = 0
-    for frame in range(round(seconds * _FRAMES_PER_S)):
-        elapsed_s = frame / _FRAMES_PER_S
-        if stop.wait(max(0, began + elapsed_s - time.monotonic())):
-            break
-        moment = began_at + timedelta(seconds=elapsed_s)
-        distance_m, depth_m = _SPEED_M_S * elapsed_s, vehicle_depth_m(elapsed_s)
-        hour_folder = roi_path(tow, moment, 0).parent
-        hour_folder.mkdir(parents=True, exist_ok=True)
-        field = sea.per_m3(distance_m, depth_m)
-        seen = [label for label, per_m3 in field.items() for _ in range(rng.poisson(per_m3 * FRAME_VOLUME_ML / 1e6))]
-        for index, label in enumerate(seen):
-            roi_path(tow, moment, index).write_bytes(encode_autodeck(draw_organism(label, rng)))
-        written += len(seen)
+def ship_position(elapsed_s: float) -> tuple[float, float]:
+    """Westward, in a slow turn to starboard."""
+    angle = SPEED_M_S * elapsed_s / _TURNING_RADIUS_M
+    north_m, west_m = _TURNING_RADIUS_M * (1 - math.cos(angle)), _TURNING_RADIUS_M * math.sin(angle)
+    return _LATITUDE + north_m / _M_PER_DEGREE, _LONGITUDE - west_m / _M_PER_DEGREE / math.cos(math.radians(_LATITUDE))
 
-        temperature_c, salinity = sea.temperature_c(distance_m, depth_m), sea.salinity(distance_m)
-        conductivity_s_m = salinity * (0.083 + 0.00265 * temperature_c)  # roughly
-        # The last five columns are the optical sensors and the altimeter, which are not simulated.
-        values = (conductivity_s_m, temperature_c, depth_m * 1.008, salinity, 0, 0, 0, 0, 0)
-        with frame_log_path(hour_folder).open("a", newline="\r\n") as log:
-            log.write(f"ctd{clock_ms_of(moment):08}:{','.join(f'{value:f}' for value in values)}\n")
-    return written
+
+@dataclass
+class SimulatedTow:
+    """Frames that lie in the past are written at once, and the others when their time comes."""
+
+    folder: Path
+    gps_log: Path
+    sea: Sea
+    began_at: datetime
+    seed: int = 0
+
+    def run(self, seconds: float, stop: threading.Event) -> int:
+        """Returns the number of ROIs written."""
+        rng = np.random.default_rng(self.seed)
+        drawings: dict[str, list[bytes]] = defaultdict(list)
+        began = time.monotonic() - (datetime.now(UTC) - self.began_at).total_seconds()
+        written = 0
+        for frame in range(round(seconds * FRAMES_PER_S)):
+            elapsed_s = frame / FRAMES_PER_S
+            if stop.wait(max(0, began + elapsed_s - time.monotonic())):
+                break
+            moment = self.began_at + timedelta(seconds=elapsed_s)
+            hour_folder = roi_path(self.folder, moment, 0).parent
+            hour_folder.mkdir(parents=True, exist_ok=True)
+            field = self.sea.per_m3(SPEED_M_S * elapsed_s, vehicle_depth_m(elapsed_s))
+            seen = np.repeat(list(field), rng.poisson(np.array(list(field.values())) * FRAME_VOLUME_ML / 1e6))
+            for index, label in enumerate(seen.tolist()):
+                kept = drawings[label]
+                if is_new := len(kept) < _DRAWINGS_KEPT:
+                    kept.append(encode_autodeck(draw_organism(label, rng)))
+                roi_path(self.folder, moment, index).write_bytes(kept[-1 if is_new else rng.integers(len(kept))])
+            written += len(seen)
+            _append(frame_log_path(hour_folder), frame_line(clock_ms_of(moment), self._sensors(elapsed_s)))
+            if frame % FRAMES_PER_S == 0:
+                _append(self.gps_log, _rmc(moment, *ship_position(elapsed_s)))
+        return written
+
+    def _sensors(self, elapsed_s: float) -> list[float]:
+        distance_m, depth_m = SPEED_M_S * elapsed_s, vehicle_depth_m(elapsed_s)
+        temperature_c, salinity = self.sea.temperature_c(distance_m, depth_m), self.sea.salinity(distance_m)
+        pressure_dbar = gsw.p_from_z(-depth_m, _LATITUDE)
+        return [gsw.C_from_SP(salinity, temperature_c, pressure_dbar) / 10, temperature_c, pressure_dbar, salinity]
+
+
+def _rmc(moment: datetime, latitude: float, longitude: float) -> str:
+    north, east = (divmod(round(degrees * 60, 5), 60) for degrees in (latitude, longitude))
+    position = (f"{north[0]:02.0f}{north[1]:08.5f}", "N", f"{east[0]:03.0f}{east[1]:08.5f}", "E")
+    fields = (f"{moment:%H%M%S.%f}"[:10], "A", *position, "", "", f"{moment:%d%m%y}", "", "")
+    return f"{pynmea2.RMC('GP', 'RMC', fields)}\r\n"
+
+
+def _append(path: Path, line: str) -> None:
+    with path.open("ab") as file:
+        file.write(line.encode())

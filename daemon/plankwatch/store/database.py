@@ -1,6 +1,9 @@
-"""Creates and opens the DuckDB file."""
+"""Creates and opens the DuckDB file, and lets threads take turns at writing it."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,6 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import draft_of
+from plankwatch.store.outdated import Outdated
 
 SCHEMA_VERSION = 1
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -30,12 +34,50 @@ def open_for_reading(path: Path, patience_s: float = 0) -> DuckDBPyConnection:
     return connection
 
 
-def open_for_writing(path: Path, patience_s: float = 5) -> DuckDBPyConnection:
-    """Create the file if need be. One that is not ours, or is too new, is refused untouched."""
-    if not path.exists():
-        _create(path)
-    open_for_reading(path, patience_s).close()
-    return _connect(path, _WRITING, patience_s, read_only=False)
+class Database:
+    """The one connection that writes. A file that is not ours, or is too new, is refused untouched."""
+
+    def __init__(self, path: Path, patience_s: float = 5) -> None:
+        if not path.exists():
+            _create(path)
+        open_for_reading(path, patience_s).close()
+        self.path = path
+        self.connection = _connect(path, _WRITING, patience_s, read_only=False)
+        self.outdated = Outdated(self.connection)
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        with self._lock:
+            self.connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[DuckDBPyConnection]:
+        with self._lock:
+            try:
+                self.connection.begin()
+                yield self.connection
+                self.connection.commit()
+            except BaseException as error:
+                # A failed checkpoint can follow a good commit, so never retry: the next start reloads what is there.
+                self.connection.close()
+                if isinstance(error, duckdb.Error):
+                    raise PlankwatchError(
+                        f"Cannot write {self.path}: {error}\nMend that and start again; no ROI is lost."
+                    ) from error
+                raise
+
+    def rows(self, sql: str, parameters: object = ()) -> list[Any]:
+        """Within a transaction."""
+        return self.connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[DuckDBPyConnection]:
+        """For reading one moment's state without holding up the writers."""
+        with self._lock:
+            cursor = self.connection.cursor()
+        with cursor:
+            cursor.begin()
+            yield cursor
 
 
 def _create(path: Path) -> None:
@@ -44,7 +86,7 @@ def _create(path: Path) -> None:
     # Built under another name, so that a crash cannot leave a file with half a schema.
     with draft_of(path) as draft, _connect(draft, _WRITING, 0, read_only=False) as connection:
         connection.begin()
-        for script in ("schema.sql", "views.sql"):
+        for script in ("schema.sql", "views.sql", "concentration.sql"):
             connection.execute((files("plankwatch.store") / script).read_text(encoding="utf-8"))
         connection.execute("INSERT INTO schema_version VALUES (?)", [SCHEMA_VERSION])
         connection.commit()

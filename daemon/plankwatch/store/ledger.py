@@ -1,25 +1,22 @@
-"""Every write to the database. Each is one transaction, so a ROI is recorded wholly or not at all."""
+"""Writes ROIs, rejects and shifts. Each write is one transaction, so a ROI is recorded wholly or not at all."""
 
 import json
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from plankwatch.autodeck.clock import Dating, folder_middle_ms, nearest_instant_ms
+from plankwatch.autodeck.clock import Dating, nearest_instant_ms
+from plankwatch.autodeck.names import DAY_MS
 from plankwatch.classify.classes import Labels
 from plankwatch.classify.model import Model
 from plankwatch.errors import PlankwatchError
 from plankwatch.science.filters import judge
 from plankwatch.science.shift import Shift
-from plankwatch.store.database import open_for_writing
+from plankwatch.store.database import Database
 from plankwatch.store.records import Classified, Counts, FolderRecord, Rejected, ShiftUpdate, Stamp, TowRecord
 
 _MODEL_ID = 1
@@ -29,46 +26,39 @@ _COUNTS = """
 """
 _NAMED = "folder_id = $folder_id AND name IN (SELECT name FROM incoming)"
 
+_DATED = [
+    ("results", "captured_at", "folder_id = ?"),
+    ("log_rows", "measured_at", "log_id IN (SELECT log_id FROM log_files WHERE folder_id = ?)"),
+]
+
 
 class Ledger:
-    """The one connection. The finder's thread and the writer's take turns at it."""
+    """The finder's thread and the writer's take turns at it."""
 
-    def __init__(self, path: Path, model: Model, labels: Labels, monitor: Mapping[str, object]) -> None:
+    def __init__(self, database: Database, model: Model, labels: Labels, monitor: Mapping[str, object]) -> None:
         """`monitor` holds the settings that shifts depend on. If they have changed, every tow becomes stale."""
-        self._path = path
         self._labels = labels
-        self._lock = threading.Lock()
-        self._db = open_for_writing(path)
+        self._database = database
+        self._db, self._transaction, self._rows = database.connection, database.transaction, database.rows
         self.redated = threading.Event()  # set when stored ROIs have moved in time
-        try:
-            with self._transaction():
-                self._adopt(model, json.dumps({**monitor, "classes": [c.model_dump() for c in labels.classes]}))
-                tows = self._rows("SELECT tow_id, tow, source, stale FROM tow_folders")
-                folders = self._rows("SELECT * REPLACE (epoch_ms(witnessed_at) AS witnessed_at) FROM hour_folders")
-                [(self.rejected,)] = self._rows("SELECT count(*) FROM failures")
-        except BaseException:
-            self._db.close()
-            raise
+        with self._transaction():
+            self._adopt(model, json.dumps({**monitor, "classes": [c.model_dump() for c in labels.classes]}))
+            tows = self._rows("SELECT tow_id, tow, source, stale FROM tow_folders")
+            folders = self._rows("SELECT * REPLACE (epoch_ms(witnessed_at) AS witnessed_at) FROM hour_folders")
+            [(self.rejected,)] = self._rows("SELECT count(*) FROM failures")
         self.tows = {row[0]: TowRecord(*row[:3]) for row in tows}
         self.stale_tows: set[int] = {row[0] for row in tows if row[3]}
         self.folders = {r[0]: FolderRecord._make([*r[:7], Dating(*r[7:]) if r[7] else None]) for r in folders}
 
-    def close(self) -> None:
-        with self._lock:
-            self._db.close()
-
-    def save_tow(self, tow: TowRecord, frame_volume_ml: float | None) -> None:
+    def save_tow(self, tow: TowRecord) -> None:
         with self._transaction():
             if tow.tow_id not in self.tows:
-                self._db.execute("INSERT INTO tow_folders VALUES (?, ?, ?, NULL, false)", tow)
-            self._db.execute(
-                "UPDATE tow_folders SET source = ?, frame_volume_ml = coalesce(?, frame_volume_ml) WHERE tow_id = ?",
-                [tow.source, frame_volume_ml, tow.tow_id],
-            )
+                self._db.execute("INSERT INTO tow_folders (tow_id, tow, source) VALUES (?, ?, ?)", tow)
+            self._db.execute("UPDATE tow_folders SET source = ? WHERE tow_id = ?", [tow.source, tow.tow_id])
             self.tows[tow.tow_id] = tow
 
     def save_folder(self, folder: FolderRecord) -> None:
-        """A new dating also moves the ROIs that the folder already has."""
+        """A new dating also moves the ROIs and frames that the folder already has."""
         before = self.folders.get(folder.folder_id)
         if folder == before:
             return
@@ -132,25 +122,6 @@ class Ledger:
                 self._db.execute("UPDATE tow_folders SET stale = false WHERE tow_id = ?", [update.tow_id])
                 self.stale_tows.discard(update.tow_id)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._lock:
-            try:
-                self._db.begin()
-                yield
-                self._db.commit()
-            except BaseException as error:
-                # A failed checkpoint can follow a good commit, so never retry: the next start reloads what is there.
-                self._db.close()
-                if isinstance(error, duckdb.Error):
-                    raise PlankwatchError(
-                        f"Cannot write {self._path}: {error}\nMend that and start again; no ROI is lost."
-                    ) from error
-                raise
-
-    def _rows(self, sql: str, parameters: object = ()) -> list[Any]:
-        return self._db.execute(sql, parameters).fetchall()
-
     def _counts(self, condition: str, parameters: Mapping[str, int]) -> Counts:
         columns = self._db.execute(_COUNTS.format(condition), parameters).fetchnumpy()
         return Counts(**{name: np.asarray(column, np.int64) for name, column in columns.items()})
@@ -161,8 +132,8 @@ class Ledger:
             return
         if stored and stored[0][1] != model.sha256 and self._rows("SELECT 1 FROM results LIMIT 1"):
             raise PlankwatchError(
-                f"{self._path} holds results of the model {stored[0][0]} ({stored[0][1][:12]}), and counts from "
-                f"{model.name} ({model.sha256[:12]}) cannot be mixed with them. Use that model, or a new --db."
+                f"{self._database.path} holds results of the model {stored[0][0]} ({stored[0][1][:12]}), and counts "
+                f"from {model.name} ({model.sha256[:12]}) cannot be mixed with them. Use that model, or a new --db."
             )
         self._db.execute("DELETE FROM models; DELETE FROM classes; UPDATE tow_folders SET stale = true")
         self._db.execute(
@@ -177,7 +148,7 @@ class Ledger:
         table = _table(classified, Classified._fields)
         folder_ids, of_row = np.unique(table["folder_id"].to_numpy(), return_inverse=True)
         folders = [self.folders[folder_id] for folder_id in folder_ids]
-        middles_ms = np.array([_middle_ms(folder) for folder in folders])
+        middles_ms = np.array([folder.middle_ms for folder in folders])
         captured_ms = nearest_instant_ms(table["clock_ms"].to_numpy(), middles_ms[of_row])
         verdicts = judge(scores, self._labels.filters)
         more = {
@@ -191,8 +162,8 @@ class Ledger:
             "INSERT INTO results BY NAME SELECT *, ? AS model_id, epoch_ms(?::BIGINT) AS recorded_at FROM incoming",
             [_MODEL_ID, now_ms],
         )
-        for folder in folders:
-            self._mark_stale(folder.tow_id)
+        for index, folder in enumerate(folders):
+            self._mark_stale(folder.tow_id, int(captured_ms[of_row == index].min()))
         tow_id = np.array([folder.tow_id for folder in folders])[of_row]
         return Counts(tow_id, captured_ms, verdicts.class_index, verdicts.accepted.astype(int), np.ones_like(tow_id))
 
@@ -202,23 +173,25 @@ class Ledger:
         self._db.execute(f"DELETE FROM results WHERE {_NAMED}", {"folder_id": folder_id})
         self.rejected -= self._rows(f"DELETE FROM failures WHERE {_NAMED}", {"folder_id": folder_id})[0][0]
         if len(counts.n):
-            self._mark_stale(self.folders[folder_id].tow_id)
+            self._mark_stale(self.folders[folder_id].tow_id, int(counts.captured_ms.min()))
         return counts._replace(n=-counts.n)
 
     def _redate(self, folder: FolderRecord) -> None:
-        rows = self._rows("SELECT DISTINCT clock_ms FROM results WHERE folder_id = ?", [folder.folder_id])
-        clock_ms = np.array(rows, np.int64).ravel()
-        captured_at = nearest_instant_ms(clock_ms, _middle_ms(folder)).astype("datetime64[ms]")
-        self._db.register("incoming", pa.table({"clock_ms": clock_ms, "captured_at": captured_at}))
-        self._db.execute(
-            """UPDATE results SET captured_at = incoming.captured_at FROM incoming
-               WHERE folder_id = ? AND results.clock_ms = incoming.clock_ms""",
-            [folder.folder_id],
-        )
-        self._mark_stale(folder.tow_id)
+        for table, column, of_folder in _DATED:
+            clock_ms = f"epoch_ms({column}) % {DAY_MS}"
+            rows = self._rows(f"SELECT DISTINCT {clock_ms} FROM {table} WHERE {of_folder}", [folder.folder_id])
+            clocks_ms = np.array(rows, np.int64).ravel()
+            moved = nearest_instant_ms(clocks_ms, folder.middle_ms).astype("datetime64[ms]")
+            self._db.register("incoming", pa.table({"clock": clocks_ms, "moved": moved}))
+            self._db.execute(
+                f"UPDATE {table} SET {column} = moved FROM incoming WHERE {of_folder} AND {clock_ms} = clock",
+                [folder.folder_id],
+            )
+        self._mark_stale(folder.tow_id, 0)
         self.redated.set()
 
-    def _mark_stale(self, tow_id: int) -> None:
+    def _mark_stale(self, tow_id: int, since_ms: int) -> None:
+        self._database.outdated.mark(tow_id, since_ms)
         if tow_id not in self.stale_tows:
             self._db.execute("UPDATE tow_folders SET stale = true WHERE tow_id = ?", [tow_id])
             self.stale_tows.add(tow_id)
@@ -226,8 +199,3 @@ class Ledger:
 
 def _table(rows: Sequence[tuple[object, ...]], names: Sequence[str]) -> pa.Table:
     return pa.table(list(zip(*rows, strict=True)), names=list(names))
-
-
-def _middle_ms(folder: FolderRecord) -> int:
-    assert folder.dating, "A folder is dated before its first ROI is queued."
-    return folder_middle_ms(folder.day, folder.hour, folder.dating)

@@ -1,13 +1,15 @@
 """What goes into the ledger, and what comes out."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from plankwatch.autodeck.clock import Dating
+from plankwatch.autodeck.clock import Dating, folder_middle_ms
 from plankwatch.science.shift import Shift
 
+LogKind = Literal["frames", "sensors", "navigation"]
 Stamp = tuple[int, int]  # a file's size in bytes and modification time in nanoseconds
 TRY_AGAIN: Stamp = (-1, 0)  # matches no file, so that the next full scan looks again
 
@@ -27,6 +29,48 @@ class FolderRecord(NamedTuple):
     witnessed_ms: int | None = None
     year_setting: int | None = None
     dating: Dating | None = None
+
+    @property
+    def middle_ms(self) -> int:
+        assert self.dating, "A folder is dated before its first ROI or frame is read."
+        return folder_middle_ms(self.day, self.hour, self.dating)
+
+
+class LogRecord(NamedTuple):
+    """A row of `log_files`, where its fields are explained."""
+
+    log_id: int  # 0 until it is stored
+    kind: LogKind
+    name: str
+    folder_id: int | None = None
+    settings: str | None = None
+    channels: Sequence[str] = ()
+    stamp: Stamp = TRY_AGAIN
+    offset_bytes: int = 0
+    checksum: int = 0
+    lines: int = 0
+    last_ms: int | None = None
+    readings: int = 0
+    skipped: int = 0
+    problem: str | None = None
+    refusal: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str | int]:
+        return self.kind, self.folder_id or self.name
+
+    @property
+    def complaint(self) -> str | None:
+        """What the watch should hear of it. A few garbled lines are normal on a ship."""
+        if self.refusal:
+            return f"{self.name} cannot be used: {self.refusal}."
+        if self.skipped > 0.05 * self.readings:
+            return f"{self.name} has {self.skipped:,} bad lines to {self.readings:,} readings, such as {self.problem}."
+        return None
+
+    def read_with(self, settings: str) -> "LogRecord":
+        """With other settings than before, the file is read from its start."""
+        return self if settings == self.settings else self._replace(settings=settings, stamp=TRY_AGAIN, offset_bytes=0)
 
 
 class Classified(NamedTuple):

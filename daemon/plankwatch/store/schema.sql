@@ -1,4 +1,4 @@
--- The tables. Users read the views in views.sql. Every TIMESTAMP is UTC.
+-- The tables. Users read the views in views.sql and concentration.sql. Every TIMESTAMP is UTC.
 -- There are no indexes: the daemon knows each open folder's names, and a large index slows every commit.
 
 CREATE TABLE schema_version (version INTEGER NOT NULL);
@@ -26,8 +26,12 @@ CREATE TABLE tow_folders (
     tow_id INTEGER NOT NULL,
     tow VARCHAR NOT NULL,
     source VARCHAR NOT NULL,  -- where the folder was last seen
+    settings JSON NOT NULL DEFAULT '{}',  -- those that were given; the next three repeat what the views need
     frame_volume_ml DOUBLE,
-    stale BOOLEAN NOT NULL  -- its rows in `shifts` are behind its results
+    layback_m DOUBLE,
+    frame_columns VARCHAR[],
+    stale BOOLEAN NOT NULL DEFAULT false,  -- its rows in `shifts` are behind its results
+    stale_slices BOOLEAN NOT NULL DEFAULT false  -- those in `time_slices` and `roi_places` are
 );
 
 CREATE TABLE hour_folders (
@@ -38,7 +42,7 @@ CREATE TABLE hour_folders (
     hour TINYINT NOT NULL,
     witnessed_at TIMESTAMP,  -- a capture time that file times vouched for
     year_setting SMALLINT,  -- the `year` setting that it was dated under
-    year SMALLINT,  -- these three are NULL until the folder holds a ROI
+    year SMALLINT,  -- these three are NULL until the hour has a ROI or a frame
     day_base TINYINT,
     utc_offset_h DOUBLE
 );
@@ -76,4 +80,84 @@ CREATE TABLE shifts (
     bray_curtis DOUBLE,
     threshold DOUBLE,
     discarded_share DOUBLE
+);
+
+-- Frame logs, sensor and navigation files, and feeds.
+CREATE TABLE log_files (
+    log_id INTEGER NOT NULL,
+    kind VARCHAR NOT NULL,  -- frames, sensors or navigation
+    name VARCHAR NOT NULL,
+    folder_id INTEGER,  -- a frame log's hour
+    settings VARCHAR,  -- those that it was read with
+    channels VARCHAR[] NOT NULL,  -- the names of log_rows.numbers. A frame log's are its tow's frame_columns.
+    stamp STRUCT(size_bytes BIGINT, modified_ns BIGINT) NOT NULL,  -- the file's, when all of it had been read
+    offset_bytes BIGINT NOT NULL,
+    checksum BIGINT NOT NULL,  -- of the file's first bytes, and those before the offset
+    lines BIGINT NOT NULL,
+    last_ms BIGINT,
+    readings BIGINT NOT NULL,
+    skipped BIGINT NOT NULL,
+    problem VARCHAR,  -- with the first line that was skipped
+    refusal VARCHAR,  -- why the file, as it is now, cannot be used
+    superseded BOOLEAN NOT NULL  -- a later file has taken its name
+);
+
+CREATE TABLE log_rows (
+    log_id INTEGER NOT NULL,
+    measured_at TIMESTAMP NOT NULL,
+    numbers DOUBLE[] NOT NULL
+);
+
+-- These two can be rebuilt from `results`, `log_rows` and each tow's settings.
+CREATE TABLE time_slices (
+    tow_id INTEGER NOT NULL,
+    start_at TIMESTAMP NOT NULL,  -- its first frame
+    frames DOUBLE,
+    estimated BOOLEAN NOT NULL,
+    excluded TINYINT NOT NULL,  -- 0 for counted; then deck, surface, stopped, no frames
+    depth_m DOUBLE,
+    temperature_c DOUBLE,
+    salinity DOUBLE,
+    latitude DOUBLE,
+    longitude DOUBLE,
+    leg INTEGER,
+    direction TINYINT,  -- 1 is down, -1 up, 0 level
+    distance_m DOUBLE
+);
+
+CREATE TABLE roi_places (
+    tow_id INTEGER NOT NULL,
+    captured_at TIMESTAMP NOT NULL,
+    class_index USMALLINT NOT NULL,
+    count INTEGER NOT NULL,
+    accepted INTEGER NOT NULL,
+    slice_at TIMESTAMP NOT NULL,
+    depth_m DOUBLE
+);
+
+-- What the watch has entered. None of it can be rebuilt.
+CREATE TABLE watch_notes (
+    note_id INTEGER NOT NULL,
+    tow_id INTEGER NOT NULL,
+    noted_at TIMESTAMP NOT NULL,  -- in the tow's time
+    kind VARCHAR NOT NULL,  -- note, start or end
+    text VARCHAR NOT NULL,
+    written_at TIMESTAMP NOT NULL,
+    withdrawn_at TIMESTAMP
+);
+
+CREATE TABLE alert_levels (
+    label VARCHAR NOT NULL,
+    per_m3 DOUBLE,  -- NULL for no alert
+    config_per_m3 DOUBLE  -- the config's level at the time. If that changes, it holds again.
+);
+
+CREATE TABLE alert_events (
+    tow_id INTEGER NOT NULL,
+    label VARCHAR NOT NULL,
+    active BOOLEAN NOT NULL,
+    captured_at TIMESTAMP NOT NULL,
+    level_per_m3 DOUBLE NOT NULL,
+    per_m3 DOUBLE,
+    per_m3_low DOUBLE
 );

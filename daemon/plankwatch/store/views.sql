@@ -18,23 +18,40 @@ SELECT label, bool_and(living) AS living, models.sha256 AS model, notice
 FROM classes JOIN models USING (model_id)
 GROUP BY ALL;
 
+-- The frames of one second and one metre of depth.
+CREATE VIEW slices AS
+SELECT
+    tow, start_at, frames, frames * frame_volume_ml / 1e6 AS volume_m3, estimated AS volume_estimated,
+    ['deck', 'surface', 'stopped', 'no frames'][excluded] AS excluded,
+    leg, ['up', 'level', 'down'][direction + 2] AS direction,
+    depth_m, temperature_c, salinity, latitude, longitude, distance_m, tow_id
+FROM time_slices JOIN tow_folders USING (tow_id);
+
 CREATE VIEW rois AS
 SELECT
     source || '/' || within_tow || '/' || verdicts.name AS path,
-    tow,
+    tow_folders.tow,
     captured_at,
     label,
     probability,
-    accepted,
-    NULL::DOUBLE AS depth_m,
-    NULL::DOUBLE AS latitude,
-    NULL::DOUBLE AS longitude,
+    verdicts.accepted,
+    roi_places.depth_m,
+    latitude,
+    longitude,
+    leg,
+    excluded,
+    temperature_c,
+    salinity,
     model_class,
     width_px,
     height_px,
     models.sha256 AS model,
     notice
-FROM verdicts JOIN tow_folders USING (tow_id) JOIN models USING (model_id);
+FROM verdicts
+JOIN tow_folders USING (tow_id)
+JOIN models USING (model_id)
+LEFT JOIN roi_places USING (tow_id, captured_at, class_index)
+LEFT JOIN slices ON slices.tow_id = verdicts.tow_id AND start_at = slice_at;
 
 CREATE VIEW scores AS
 SELECT
@@ -58,14 +75,24 @@ WITH spans AS (
     SELECT tow_id, count(*) AS n, min(captured_at) AS first_captured_at, max(captured_at) AS last_captured_at
     FROM results JOIN hour_folders USING (folder_id)
     GROUP BY ALL
+), water AS (
+    SELECT
+        tow_id, sum(volume_m3) FILTER (excluded IS NULL) AS volume_m3, bool_or(volume_estimated) AS volume_estimated,
+        count(latitude) > 0 AS has_position
+    FROM slices
+    GROUP BY ALL
 )
 SELECT
-    tow, spans.n, first_captured_at, last_captured_at, bray_curtis, threshold, discarded_share,
-    frame_volume_ml, source, stale, notice
+    tow, coalesce(spans.n, 0) AS n, first_captured_at, last_captured_at, bray_curtis, threshold, discarded_share,
+    frame_volume_ml, volume_m3, volume_estimated,
+    CASE WHEN NOT has_position THEN NULL WHEN layback_m > 0 THEN 'vehicle' WHEN has_position THEN 'ship' END AS position_of,
+    settings, source, stale OR stale_slices AS stale, notice
 FROM tow_folders
-JOIN spans USING (tow_id)
+LEFT JOIN spans USING (tow_id)
+LEFT JOIN water USING (tow_id)
 LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id)
-CROSS JOIN models;
+CROSS JOIN models
+WHERE spans.n > 0 OR has_position IS NOT NULL;
 
 CREATE VIEW shift AS
 SELECT tow, window_end, n, bray_curtis, threshold, discarded_share, notice
@@ -89,34 +116,46 @@ SELECT
     living,
     model,
     notice
-FROM (SELECT DISTINCT tow_id FROM counted)
-JOIN tow_folders USING (tow_id)
+FROM tow_folders
 CROSS JOIN labels
 LEFT JOIN counted USING (tow_id, label)
 LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id);
 
--- A minute without any ROI has no rows, because nothing shows that the camera ran. `pure` is the whole tow's.
-CREATE VIEW abundance AS
-WITH counted AS (
-    SELECT
-        tow, date_trunc('minute', captured_at) AS bin_start, label,
-        count(*) AS count, count(*) FILTER (accepted) AS accepted
-    FROM verdicts JOIN tow_folders USING (tow_id)
-    GROUP BY ALL
-)
-SELECT
-    community.* REPLACE (coalesce(counted.count, 0) AS count, coalesce(counted.accepted, 0) AS accepted),
-    bin_start,
-    NULL::DOUBLE AS volume_m3,
-    NULL::DOUBLE AS per_m3,
-    NULL::DOUBLE AS per_m3_low,
-    NULL::DOUBLE AS per_m3_high
-FROM (SELECT DISTINCT tow, bin_start FROM counted)
-JOIN community USING (tow)
-LEFT JOIN counted USING (tow, bin_start, label);
+CREATE VIEW log_channels AS
+SELECT log_id, kind, name, tow_id, tow, coalesce(frame_columns, channels) AS channels
+FROM log_files LEFT JOIN hour_folders USING (folder_id) LEFT JOIN tow_folders USING (tow_id);
 
--- No ROI has a depth, so there are no depth bins: this view has its columns and no rows.
-CREATE VIEW profile AS
-SELECT *, NULL::INTEGER AS leg, NULL::DOUBLE AS depth_m, NULL::DOUBLE AS latitude, NULL::DOUBLE AS longitude
-FROM abundance
-WHERE false;
+CREATE VIEW logs AS
+WITH spans AS (SELECT log_id, min(measured_at) AS first_at, max(measured_at) AS last_at FROM log_rows GROUP BY ALL)
+SELECT name, kind, readings, skipped, first_at, last_at, coalesce(refusal, problem) AS problem
+FROM log_files LEFT JOIN spans USING (log_id);
+
+-- Every number of every log, as it was read. `tow` is NULL but for frame logs.
+CREATE VIEW readings AS
+SELECT name AS log, kind, tow, measured_at, coalesce(channels[place], 'column_' || place) AS channel, value
+FROM (SELECT log_id, measured_at, unnest(numbers) AS value, generate_subscripts(numbers, 1) AS place FROM log_rows)
+JOIN log_channels USING (log_id)
+WHERE value IS NOT NULL;
+
+CREATE VIEW legs AS
+SELECT
+    tow, leg, direction, min(start_at) AS start_at, max(start_at) AS end_at,
+    min(depth_m) AS top_m, max(depth_m) AS bottom_m, sum(volume_m3) AS volume_m3
+FROM slices
+WHERE leg IS NOT NULL AND excluded IS NULL
+GROUP BY ALL;
+
+CREATE VIEW notes AS
+SELECT note_id, tow, noted_at, kind, text, written_at
+FROM watch_notes JOIN tow_folders USING (tow_id)
+WHERE withdrawn_at IS NULL;
+
+-- A transect runs from its start mark to the next mark. `end_at` is NULL while it is open.
+CREATE VIEW marked_transects AS
+SELECT tow, text AS name, noted_at AS start_at, lead(noted_at) OVER (PARTITION BY tow ORDER BY noted_at, note_id) AS end_at
+FROM notes
+WHERE kind != 'note'
+QUALIFY kind = 'start';
+
+CREATE VIEW alerts AS
+SELECT tow, alert_events.* EXCLUDE (tow_id), notice FROM alert_events JOIN tow_folders USING (tow_id) CROSS JOIN models;

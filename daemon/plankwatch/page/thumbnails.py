@@ -1,0 +1,26 @@
+"""Small pictures of classified ROIs."""
+
+import io
+from pathlib import Path
+
+from plankwatch.errors import UnusableImageError
+from plankwatch.read.decode import open_picture
+from plankwatch.store import fixed
+from plankwatch.store.database import Database
+
+_SIDE_PX = 192
+
+
+def thumbnail(database: Database, root: Path, folder_id: int, name: str) -> bytes:
+    """A JPEG. Only a file that has been classified is read, and only if it really lies in the watched tree."""
+    with database.snapshot() as sql:
+        places = fixed.rows(sql, "roi_file", folder_id=folder_id, name=name)
+    if not places:
+        raise UnusableImageError("no such ROI")
+    path = Path(places[0]["source"], places[0]["within_tow"], name).resolve()
+    if not path.is_relative_to(root):
+        raise UnusableImageError("not in the watched folder")
+    picture = open_picture(path)
+    picture.thumbnail((_SIDE_PX, _SIDE_PX))
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return jpeg.getvalue()

@@ -1,0 +1,50 @@
+"""One word, and one sentence, for how the instrument and the daemon are doing."""
+
+from typing import NamedTuple
+
+from plankwatch.autodeck.clock import TOLERANCE_MS
+from plankwatch.publish.messages import Condition
+
+BEHIND_FILES = 200
+_HUNG_S = 30.0
+_NOT_COUNTING = {
+    "deck": "The vehicle is on deck, so nothing is being counted.",
+    "surface": "The vehicle is at the surface, so nothing is being counted.",
+    "stopped": "The vehicle is not moving through the water, so nothing is being counted.",
+}
+
+
+class Signs(NamedTuple):
+    """Ages are in seconds, and infinite for what has not happened since the daemon started."""
+
+    source_alarm: str | None
+    look_age_s: float  # since the folder was last looked at
+    backlog: int
+    roi_age_s: float  # since a new ROI arrived
+    frame_age_s: float  # since a frame log grew
+    running_s: float
+    data_age_s: float | None  # of the newest capture, by the clock
+    excluded: str | None  # why the newest frame does not count
+
+
+def diagnose(signs: Signs, quiet_s: float) -> tuple[Condition, str]:
+    has_rois, has_frames = signs.roi_age_s <= quiet_s, signs.frame_age_s <= quiet_s
+    if signs.source_alarm or signs.look_age_s > _HUNG_S:
+        return "share gone", signs.source_alarm or "The Autodeck folder has stopped answering. Check the share."
+    if signs.backlog > BEHIND_FILES:
+        return (
+            "classifier behind",
+            f"{signs.backlog:,} images are waiting. Their water is not shown until they are done.",
+        )
+    if not has_rois and not has_frames:
+        doubt = " With no frame log, empty water would look the same." if signs.frame_age_s == float("inf") else ""
+        return "no frames", f"Nothing is arriving from Autodeck. Is the camera running?{doubt}"
+    if signs.data_age_s is not None and abs(signs.data_age_s) * 1000 > TOLERANCE_MS:
+        return "recording", "Images are arriving, but they were not taken just now."
+    if not has_frames and signs.frame_age_s < float("inf"):
+        return "no frames", "Images are arriving, but the frame log has stopped, so they have no sampled volume."
+    if signs.excluded in _NOT_COUNTING:
+        return "not counting", _NOT_COUNTING[signs.excluded]
+    if min(signs.roi_age_s, signs.running_s) > 2 * quiet_s:
+        return "no plankton", "The camera is running, and its frames are empty."
+    return "live", "Images are being classified as they arrive."

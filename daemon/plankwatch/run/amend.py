@@ -1,0 +1,49 @@
+"""Adds sensors, navigation and settings to a stored cruise. It needs neither the ROIs nor the model."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from plankwatch.alarms import Alarms
+from plankwatch.config import Config
+from plankwatch.errors import PlankwatchError
+from plankwatch.sensors.files import LogFiles
+from plankwatch.store.database import Database, open_for_reading
+from plankwatch.store.logbook import Logbook
+from plankwatch.store.survey import Survey
+
+_COVERAGE = "SELECT tow, count(*), count(depth_m), count(latitude) FROM rois GROUP BY tow ORDER BY min(captured_at)"
+
+
+class Coverage(NamedTuple):
+    tow: str
+    rois: int
+    with_depth: int
+    with_position: int
+
+
+def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Coverage], list[str]]:
+    """Returns each tow's coverage afterwards, and what was wrong with any of the files.
+
+    Settings go to the tows below `config.rois`, or to all if none is there.
+    """
+    if feeds := [source.source for _, source in config.log_sources if source.is_feed and not config.rois]:
+        raise PlankwatchError(f"{feeds[0]} is a live feed. Give it to `plankwatch run`.")
+    open_for_reading(config.db).close()
+    with closing(Database(config.db)) as database:
+        logbook = Logbook(database)
+        with database.snapshot() as sql:
+            tows = sql.execute("SELECT tow_id, tow, source FROM tow_folders").fetchall()
+        if strange := config.tows.keys() - {name for _, name, _ in tows}:
+            raise PlankwatchError(f"[tows] names {min(strange)}, but the tows are: {', '.join(t[1] for t in tows)}.")
+        for name in forget:
+            logbook.forget(name if "://" in name else str(Path(name).absolute()))
+        below = [tow for tow in tows if config.rois and Path(tow[2]).is_relative_to(config.rois.resolve())]
+        for tow_id, name, _ in below or tows:
+            logbook.configure(tow_id, config.given_for(name))
+        problems = LogFiles(config.log_sources, logbook, Alarms()).read_all(threading.Event())
+        Survey(database, logbook).update()
+        with database.snapshot() as sql:
+            return [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()], list(problems.values())

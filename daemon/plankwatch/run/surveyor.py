@@ -1,0 +1,95 @@
+"""The thread that keeps concentrations up to date, announces them, and raises alerts."""
+
+import math
+import threading
+import time
+from typing import Any
+
+import structlog
+
+from plankwatch.autodeck.clock import to_text
+from plankwatch.pace import Pace
+from plankwatch.publish.messages import AlertMessage, ConcentrationMessage
+from plankwatch.run.bulletin import Bulletin
+from plankwatch.store import fixed
+from plankwatch.store.database import Database
+from plankwatch.store.entries import Entries
+from plankwatch.store.ledger import Ledger
+from plankwatch.store.survey import Survey
+
+log = structlog.get_logger()
+_POLL_S = 0.1
+
+
+class Surveyor:
+    """An alert starts when a class's lower bound passes its level, and ends when the concentration itself is below it,
+    so that it does not flicker. It also ends when a whole window has passed with no new data."""
+
+    def __init__(
+        self, database: Database, survey: Survey, ledger: Ledger, entries: Entries, bulletin: Bulletin, window_s: int
+    ) -> None:
+        self._db = database
+        self._survey = survey
+        self._ledger = ledger
+        self._entries = entries
+        self._bulletin = bulletin
+        self._window_s = window_s
+        self._newest: ConcentrationMessage | None = None
+        self._changed = -math.inf  # when the newest tow last did, on the monotonic clock
+        self._active: dict[str, AlertMessage] = {}
+
+    def run(self, stop: threading.Event) -> None:
+        idle, busy = Pace(5, 0.5), Pace(40, 0.5)  # Only a backlog has a better use for the time.
+        while not stop.wait(_POLL_S):
+            (busy if self._bulletin.is_behind() else idle).run_if_due(self.catch_up)
+
+    def catch_up(self) -> None:
+        changed, spans_ms = self._survey.update(), self._db.outdated.spans_ms
+        if (tow_id := max(spans_ms, key=lambda tow_id: spans_ms[tow_id][1], default=None)) is None:
+            return
+        if tow_id in changed:
+            self._changed = time.monotonic()
+        if changed or not self._newest:
+            self._newest = self._measure(self._ledger.tows[tow_id].name, spans_ms[tow_id][1])
+            self._bulletin.announce(self._newest)
+        self._check_alerts(self._newest, is_stale=time.monotonic() - self._changed > self._window_s)
+
+    def _measure(self, tow: str, until_ms: int) -> ConcentrationMessage:
+        with self._db.snapshot() as sql:
+            classes = fixed.rows(sql, "classes", tow=tow, since_ms=(until_ms // 1000 + 1 - self._window_s) * 1000)
+            [vehicle] = fixed.rows(sql, "vehicle", tow=tow, until_ms=until_ms)
+        water: dict[str, Any] = classes[0] if classes else {"volume_m3": None, "volume_estimated": False}
+        about = {"tow": tow, "window_end": to_text(until_ms), "window_s": self._window_s, "classes": classes}
+        return ConcentrationMessage.model_validate(self._bulletin.origin() | water | vehicle | about)
+
+    def _check_alerts(self, newest: ConcentrationMessage, *, is_stale: bool) -> None:
+        levels = self._entries.levels
+        measured = {} if is_stale else {c.label: c for c in newest.classes}
+        for label in sorted(levels.keys() | self._active.keys()):
+            raised, level, now = self._active.get(label), levels.get(label, math.inf), measured.get(label)
+            per_m3, low = (now.per_m3, now.per_m3_low) if now else (None, None)
+            if raised and ((per_m3 or 0) < level or level != raised.level_per_m3 or raised.tow != newest.tow):
+                self._announce(newest, raised.tow, label, False, raised.level_per_m3, per_m3, low)
+            if label not in self._active and (low or 0) > level:
+                self._announce(newest, newest.tow, label, True, level, per_m3, low)
+
+    def _announce(
+        self,
+        newest: ConcentrationMessage,
+        tow: str,
+        label: str,
+        active: bool,
+        level: float,
+        per_m3: float | None,
+        low: float | None,
+    ) -> None:
+        event = {"label": label, "active": active, "captured_at": newest.window_end}
+        event |= {"level_per_m3": level, "per_m3": per_m3, "per_m3_low": low}
+        self._entries.record_alert(tow, event)
+        message = AlertMessage.model_validate(self._bulletin.origin() | event | {"tow": tow})
+        if active:
+            self._active[label] = message
+        else:
+            del self._active[label]
+        log.warning(f"Alert {'raised' if active else 'ended'}", label=label, level_per_m3=level)
+        self._bulletin.announce(message)

@@ -1,0 +1,1 @@
+"""Frame logs, the vehicle's sensors and the ship's position, from files that grow and from the network."""

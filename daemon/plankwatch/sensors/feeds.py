@@ -1,0 +1,109 @@
+"""Lines from the network: UDP datagrams sent to us, or a TCP server that we connect to."""
+
+import socket
+import threading
+import time
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from plankwatch.alarms import Alarms
+from plankwatch.config import LogSource
+from plankwatch.errors import UnusableLogError
+from plankwatch.sensors.follow import Passage, lines_of
+from plankwatch.sensors.nmea import parse_nmea
+from plankwatch.sensors.readings import Readings
+from plankwatch.sensors.table import parse_table
+from plankwatch.store.logbook import Logbook
+from plankwatch.store.records import LogKind
+
+SILENCE_S = 20.0
+_COMMIT_EVERY_S = 0.5
+_RETRY_S = 1.0
+_LONGEST_LINE_BYTES = 4096
+
+
+class Feed:
+    """A feed cannot be read again, so its readings are committed twice a second, and once more at a stop."""
+
+    def __init__(self, kind: LogKind, source: LogSource, logbook: Logbook, alarms: Alarms) -> None:
+        self._kind = kind
+        self._source = source
+        self._logbook = logbook
+        self._alarms = alarms
+        self._name = f"{kind} {source.source}"
+        self._address = urlsplit(source.source)
+        self._waiting = Readings([])
+        self._last_ms: int | None = None
+        self._used = time.monotonic()  # when it last gave a reading
+        self._problem: str | None = None  # since then
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            try:
+                with self._open() as connection:
+                    self._listen(connection, stop)
+            except OSError as error:
+                self._alarms.set(self._name, f"No {self._kind} from {self._source.source}: {error.strerror or error}.")
+                stop.wait(_RETRY_S)
+            finally:
+                self._commit()
+
+    def _open(self) -> socket.socket:
+        address = (self._address.hostname or "", self._address.port or 0)
+        if self._address.scheme == "tcp":
+            return socket.create_connection(address, timeout=3)
+        listener = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        try:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # Other programs hear a broadcast too.
+            listener.bind(address)
+        except OSError:
+            listener.close()
+            raise
+        return listener
+
+    def _listen(self, connection: socket.socket, stop: threading.Event) -> None:
+        connection.settimeout(0.1)
+        is_stream, unfinished = self._address.scheme == "tcp", None
+        heard = committed = time.monotonic()
+        while not stop.is_set():
+            with suppress(TimeoutError):
+                data = connection.recv(65_536)
+                heard = time.monotonic()
+                if is_stream:
+                    if not data:
+                        raise ConnectionError("the server closed the connection")
+                    data = (unfinished or b"") + data
+                    end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+                    data, unfinished = data[:end], data[end:][-_LONGEST_LINE_BYTES:]
+                self._take(lines_of(data))
+            if (now := time.monotonic()) - committed >= _COMMIT_EVERY_S:
+                committed = now
+                self._commit()
+                if is_stream and now - heard > SILENCE_S:  # A server that lost power never says so.
+                    raise ConnectionError("the server has gone silent")
+                if now - self._used > SILENCE_S:
+                    cause = f"only unusable lines, such as {self._problem}" if self._problem else "nothing usable"
+                    self._alarms.set(self._name, f"No {self._kind} from {self._source.source}: it sends {cause}.")
+
+    def _take(self, lines: list[str]) -> None:
+        passage, now_ms = Passage(lines, head=lines, last_ms=self._last_ms), time.time_ns() // 1_000_000
+        try:
+            if self._source.columns:
+                readings = parse_table(passage, self._kind, self._source, now_ms)
+            else:
+                readings = parse_nmea(passage, self._source, now_ms)
+        except UnusableLogError as error:
+            readings = Readings([], skipped=len(lines), problem=str(error))
+        self._problem = readings.problem or self._problem
+        self._waiting.skipped += readings.skipped
+        if readings.at_ms:
+            self._waiting.channels = readings.channels
+            self._waiting.at_ms += readings.at_ms
+            self._waiting.numbers += readings.numbers
+            self._last_ms, self._used, self._problem = readings.at_ms[-1], time.monotonic(), None
+            self._alarms.set(self._name, None)
+
+    def _commit(self) -> None:
+        if self._waiting.at_ms:
+            self._logbook.record(self._logbook.find(self._kind, self._source.source), self._waiting, anew=False)
+            self._waiting = Readings([])
