@@ -48,16 +48,21 @@ def ship(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def real_data(tmp_path_factory):
+def real_files():
+    if not (folder := os.environ.get("PLANKWATCH_TEST_DATA")):
+        pytest.skip("PLANKWATCH_TEST_DATA does not name a folder with the real images and logs.")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def real_data(real_files, tmp_path_factory):
     """A function that unpacks one of the public archives, once, and returns the folder that it is in."""
-    if not (source := os.environ.get("PLANKWATCH_TEST_DATA")):
-        pytest.skip("PLANKWATCH_TEST_DATA does not name a folder with the real images.")
     folders = {}
 
     def unpack(name):
         if name not in folders:
             folders[name] = tmp_path_factory.mktemp(name)
-            with tarfile.open(Path(source, f"{name}.tar.xz")) as archive:
+            with tarfile.open(real_files / f"{name}.tar.xz") as archive:
                 archive.extractall(folders[name], filter="data")
         return folders[name]
 

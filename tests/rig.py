@@ -7,17 +7,20 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from threading import Event
 
 import duckdb
+import gsw
 import numpy as np
 import onnx
 import zmq
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from plankwatch.autodeck.names import roi_path
+from plankwatch.autodeck.frames import frame_line
+from plankwatch.autodeck.names import clock_ms_of, frame_log_path, roi_path
 from plankwatch.autodeck.tiff import encode_autodeck
 from plankwatch.classify.card import METADATA_KEY, ModelCard
 from plankwatch.classify.classes import ModelClass
@@ -25,6 +28,7 @@ from plankwatch.config import Config
 from plankwatch.read.preprocess import Preprocessing
 from plankwatch.run.daemon import Daemon
 from plankwatch.science.shift import ThresholdLaw
+from plankwatch.simulate.tow import rmc_sentence
 
 COPEPOD, DIATOM, SNOW = (200, 10, 10), (10, 200, 10), (10, 10, 200)
 DOUBTFUL_COPEPOD = (110, 100, 10)  # scores 0.731, below the filter
@@ -138,3 +142,39 @@ def plankwatch(*arguments, expect=0, **options):
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def at(seconds):
+    return MOMENT + timedelta(seconds=seconds)
+
+
+def put_frames(tow, seconds, depth_m, began=MOMENT):
+    """Append a frame at each of `seconds`, at `depth_m(second)` and 12.5 °C. Returns the last frame log."""
+    for hour_folder, frames in groupby(seconds, lambda s: roi_path(tow, began + timedelta(seconds=s), 0).parent):
+        hour_folder.parent.mkdir(parents=True, exist_ok=True)
+        with (path := frame_log_path(hour_folder)).open("a", newline="") as log:
+            for second in frames:
+                pressure_dbar = gsw.p_from_z(-depth_m(second), 45)
+                log.write(frame_line(clock_ms_of(began + timedelta(seconds=second)), [3.5, 12.5, pressure_dbar, 33, 7]))
+        os.utime(path, (began.timestamp() + second,) * 2)
+    return path
+
+
+def tenths(start_s, end_s):
+    """Ten frames a second. With 100 mL each, a second is a litre."""
+    return [tenth / 10 for tenth in range(round(start_s * 10), round(end_s * 10))]
+
+
+def undulating(second):
+    """From 5 to 35 m and back in a minute, never on the edge of a bin."""
+    return 35.01 - abs(second % 60 - 30)
+
+
+def put_track(path, seconds, position):
+    path.write_text("".join(rmc_sentence(at(second), *position(second)) for second in seconds))
+    return str(path)
+
+
+def northward(second):
+    """At 4 m/s."""
+    return 54 + 4 * second / 111_195, 7.0

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from plankwatch.config import Config, load_config, write_template
+from plankwatch.config import Config
+from plankwatch.config_file import load_config, write_template
 from plankwatch.errors import PlankwatchError
 
 REQUIRED = 'rois = "share"\nmodel = "demo"\n'
@@ -37,6 +38,12 @@ def test_flags_win_and_paths_are_relative_to_the_file(tmp_path):
     assert config.db == tmp_path / "cruise.duckdb"
 
 
+def test_logs_are_relative_to_the_file_too(tmp_path):
+    config = load(tmp_path, 'navigation = ["udp://:10110", "gps/*.log"]\n[[sensors]]\nsource = "ctd.csv"')
+    expected = ["udp://:10110", str(tmp_path / "gps/*.log"), str(tmp_path / "ctd.csv")]
+    assert [source.source for _, source in config.log_sources] == expected
+
+
 def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
     assert load(tmp_path, REQUIRED.replace("\n", "\r\n"), "utf-8-sig") == load(tmp_path, REQUIRED)
 
@@ -52,6 +59,11 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         (REQUIRED + "frame_volume_ml = 83,663", "not valid TOML.*line 3"),
         (REQUIRED + "frame_volume_ml = nan", "frame_volume_ml is nan"),
         (REQUIRED + "[shift]\nwindow_s = 90", "multiple of step_s"),
+        ('navigation = "udp://10110"', "is not a feed"),
+        ('sensors = "udp://:5001"', "needs `columns`"),
+        ('sensors = [{ source = "a.csv", columns = { depth = 2 } }]', "depth would not be used. Write depth_m"),
+        ('navigation = [{ source = "a.csv", colums = {} }]', "Did you mean columns"),
+        ("[tows.vpr1]\nframe_volume_ml = 83663", "tows.vpr1.frame_volume_ml: 83663 looks like"),
         ('rois = ""\nmodel = "demo"', "rois is empty"),
     ],
 )

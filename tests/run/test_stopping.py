@@ -9,7 +9,23 @@ from datetime import timedelta
 
 import pytest
 
-from rig import COPEPOD, DIATOM, MOMENT, PATIENCE_S, PLANKWATCH, SNOW, plankwatch, put, put_roi, subscriber, wait_until
+from rig import (
+    COPEPOD,
+    DIATOM,
+    MOMENT,
+    PATIENCE_S,
+    PLANKWATCH,
+    SNOW,
+    plankwatch,
+    put,
+    put_frames,
+    put_roi,
+    subscriber,
+    undulating,
+    wait_until,
+)
+
+DERIVED = ("shift", "tows", "slices", "roi_places")
 
 
 @pytest.fixture
@@ -37,6 +53,8 @@ def test_no_roi_is_lost_or_doubled_over_repeated_kills(ship, endpoint):
         while len(expected) < stored + 6000:
             label, colour = rng.choice([("copepod", COPEPOD), ("diatom", DIATOM), ("snow", SNOW)])
             expected[str(put_roi(ship.tow, MOMENT + timedelta(seconds=len(expected) / 2), colour))] = label
+            if len(expected) % 100 == 0:
+                put_frames(ship.tow, [number / 2 for number in range(len(expected) - 100, len(expected))], undulating)
         with process(ship, endpoint), subscriber(endpoint, "status") as receive:
             announced = receive("status", lambda status, before=stored: status["classified"] > before)["classified"]
             time.sleep(rng.uniform(0, 0.05))
@@ -47,10 +65,11 @@ def test_no_roi_is_lost_or_doubled_over_repeated_kills(ship, endpoint):
 
     ship.run_once()
     assert sorted(ship.rows("SELECT path, label FROM rois")) == sorted(expected.items())
-    shifts = ship.rows("FROM shift ORDER BY ALL"), ship.rows("FROM tows")
+    assert ship.rows("SELECT count(*) FROM log_rows") == [(len(expected) // 100 * 100,)]
+    derived = [ship.rows(f"FROM {view} ORDER BY ALL") for view in DERIVED]
     ship.db.unlink()
     ship.run_once()
-    assert (ship.rows("FROM shift ORDER BY ALL"), ship.rows("FROM tows")) == shifts
+    assert [ship.rows(f"FROM {view} ORDER BY ALL") for view in DERIVED] == derived
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -21,6 +21,7 @@ def test_a_recorded_tow_arrives_whole_with_its_own_dates(ship, tmp_path):
     for hours in (0, 1, 13):
         put_roi(recorded, MOMENT + timedelta(hours=hours))
     put(recorded / "d160" / "h12ctd.dat", b"ctd45000075:1,2\r\nctd45000000:3,4\r\n")
+    put(recorded / "d160" / "h11ctd.dat", b"ctd41400000:1,2\r\n")  # an hour of empty frames
     with ship.running() as daemon:
         assert play(tmp_path / "OLD", ship.rois) == 3
         wait_until(lambda: daemon.status().classified == 3)

@@ -71,7 +71,7 @@ def test_the_window_slides_over_a_front_in_capture_time(ship, arrivals):
     assert ship.rows("SELECT n, bray_curtis, stale FROM tows") == [(80, 0.5625, False)]
 
 
-def test_a_class_that_is_absent_from_a_minute_is_a_zero(ship):
+def test_without_frames_a_class_that_is_absent_from_a_minute_is_a_zero(ship):
     put_minute(ship, 0, [COPEPOD])
     put_minute(ship, 5, [SNOW, SNOW])
     ship.run_once()

@@ -31,7 +31,7 @@ app = typer.Typer()
 @app.command()
 def init(file: Annotated[Path, Argument(help="The file to write.")] = Path("plankwatch.toml")) -> None:
     """Write a commented config file."""
-    from plankwatch.config import write_template
+    from plankwatch.config_file import write_template
 
     file = file / "plankwatch.toml" if file.is_dir() else file
     write_template(file)
@@ -63,7 +63,7 @@ def run(
 ) -> None:
     """Classify a tow as Autodeck writes it."""
     stop = stop_on_signals()
-    from plankwatch.config import load_config
+    from plankwatch.config_file import load_config
 
     flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}
     water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}

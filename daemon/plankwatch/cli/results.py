@@ -52,7 +52,7 @@ def add(
     forget: Annotated[list[str] | None, Option(metavar="SOURCE", help="Remove a log that was added before.")] = None,
 ) -> None:
     """Add GPS, sensors or the frame volume to stored tows."""
-    from plankwatch.config import load_config
+    from plankwatch.config_file import load_config
     from plankwatch.run.amend import amend
 
     start_logging("critical")

@@ -36,7 +36,7 @@ def lasting_token(path: Path) -> str:
         token = file.read().strip()
     if not token:
         path.write_text((token := secrets.token_urlsafe(12)) + "\n")
-    if not re.fullmatch(r"[!-~]{12,}", token):
+    if not re.fullmatch(r"[\w-]{12,}", token, re.ASCII):
         raise PlankwatchError(f"{path} must hold 12 or more letters or digits. Delete it to get a new token.")
     return token
 

@@ -14,6 +14,8 @@ def describe_shift(state: ShiftState, usual_discarded_share: float | None) -> st
         "much like" if state.bray_curtis < 0.25 else "somewhat unlike" if state.bray_curtis < 0.5 else "very unlike"
     )
     usual = "" if usual_discarded_share is None else f", against {usual_discarded_share:.0%} in training"
+    if usual_discarded_share is not None and state.discarded_share > 2 * usual_discarded_share + 0.1:
+        usual += ". That is far more, so look at the images before you trust any name"
     return (
         f"the mix of plankton is {likeness} what the model learnt from (Bray-Curtis {state.bray_curtis:.2f}). "
         f"Trust the classes marked pure: each has over {int(state.threshold):,} clear images. "

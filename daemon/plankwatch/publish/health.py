@@ -22,6 +22,7 @@ class Signs(NamedTuple):
     backlog: int
     roi_age_s: float  # since a new ROI arrived
     frame_age_s: float  # since a frame log grew
+    has_frame_logs: bool
     running_s: float
     data_age_s: float | None  # of the newest capture, by the clock
     excluded: str | None  # why the newest frame does not count
@@ -37,7 +38,7 @@ def diagnose(signs: Signs, quiet_s: float) -> tuple[Condition, str]:
             f"{signs.backlog:,} images are waiting. Their water is not shown until they are done.",
         )
     if not has_rois and not has_frames:
-        doubt = " With no frame log, empty water would look the same." if signs.frame_age_s == float("inf") else ""
+        doubt = "" if signs.has_frame_logs else " With no frame log, empty water would look the same."
         return "no frames", f"Nothing is arriving from Autodeck. Is the camera running?{doubt}"
     if signs.data_age_s is not None and abs(signs.data_age_s) * 1000 > TOLERANCE_MS:
         return "recording", "Images are arriving, but they were not taken just now."

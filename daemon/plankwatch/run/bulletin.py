@@ -146,6 +146,7 @@ class Bulletin:
             backlog=self._finder.backlog,
             roi_age_s=now - self._roi_arrived,
             frame_age_s=now - self._finder.frame_logs.grew,
+            has_frame_logs=self._logbook.newest_frame_ms > 0,
             running_s=now - self._started,
             data_age_s=round(time.time() - newest_ms / 1000, 1) if newest_ms else None,
             excluded=self.concentration.excluded if self.concentration else None,

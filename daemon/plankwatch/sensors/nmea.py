@@ -44,8 +44,10 @@ def parse_nmea(passage: Passage, source: LogSource, arrived_ms: int | None = Non
                 stamp = _STAMP.search(line, 0, match.start())
                 logged_ms = cells.instant_ms(stamp[0], None, source.utc_offset_h) if stamp else arrived_ms
                 sentences.append(_Sentence(number, logged_ms, *_parse(match[0].upper(), match[1])))
-            except (ValueError, TypeError, AttributeError) as error:  # pynmea2 leaves a garbled field as text.
-                readings.skip(number, f"{match[0]} is garbled ({error.args[0]})")
+            except pynmea2.ChecksumError:
+                readings.skip(number, f"{match[0]} fails its checksum")
+            except (ValueError, TypeError, AttributeError):  # pynmea2 leaves a garbled field as text.
+                readings.skip(number, f"{match[0]} is garbled")
     if not any(sentence.position for sentence in sentences):
         if not passage.lines_before and not arrived_ms and len(passage.lines) > 20:
             readings.problem = readings.problem or "it has no GGA, RMC, GLL or GNS sentence with a valid fix"

@@ -15,7 +15,7 @@ from plankwatch.simulate.replay import next_tow
 from plankwatch.simulate.sea import Sea
 from plankwatch.simulate.tow import FRAME_VOLUME_ML, SPEED_M_S, SimulatedTow
 
-HEAD_START_S = 270  # so that the page has legs to show from its first moment
+_HEAD_START_S = 270  # so that the page has legs to show from its first moment
 _FINISH_S = 60.0
 
 
@@ -43,10 +43,11 @@ def demo(
 
     def simulate() -> int:
         try:
-            before = daemon.status().classified
-            sea = Sea(front_m=SPEED_M_S * (HEAD_START_S + min(20, seconds / 3)))
-            began_at = datetime.now(UTC) - timedelta(seconds=HEAD_START_S)
-            written = SimulatedTow(tow, gps_log, sea, began_at).run(HEAD_START_S + seconds, interrupt)
+            before, age_s = (status := daemon.status()).classified, status.data_age_s
+            head_start_s = _HEAD_START_S if age_s is None else min(_HEAD_START_S, max(0, age_s - 1))  # No overlap.
+            sea = Sea(front_m=SPEED_M_S * (head_start_s + min(20, seconds / 3)))
+            began_at = datetime.now(UTC) - timedelta(seconds=head_start_s)
+            written = SimulatedTow(tow, gps_log, sea, began_at).run(head_start_s + seconds, interrupt)
             deadline = time.monotonic() + _FINISH_S
             while daemon.status().classified < before + written and time.monotonic() < deadline:
                 if stop.wait(0.05):

@@ -3,7 +3,6 @@
 import heapq
 import os
 import random
-import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from itertools import count, groupby
 from pathlib import Path
 
 from plankwatch.autodeck import clock
+from plankwatch.autodeck.frames import parse_frame
 from plankwatch.autodeck.names import DAY_MS, frame_log_path, is_meant_as_roi, parse_roi_name, roi_path
 from plankwatch.autodeck.tiff import encode_autodeck
 from plankwatch.autodeck.tree import HourFolder, tow_names, walk
@@ -23,7 +23,6 @@ from plankwatch.read.folders import list_labelled
 from plankwatch.tables import csv_writer
 
 _LONGEST_PAUSE_S = 10.0  # of the recording's time
-_FRAME_LINE = re.compile(rb"ctd(\d{8}):")
 _Step = tuple[int, Callable[[], object]]  # a time in ms, and what is written then
 
 
@@ -72,7 +71,7 @@ def _instant_ms(place: HourFolder, clock_ms: int) -> int:
 
 
 def _roi_steps(place: HourFolder, folder: Path) -> Iterator[_Step]:
-    for name in filter(is_meant_as_roi, os.listdir(place.path)):
+    for name in filter(is_meant_as_roi, os.listdir(place.path) if os.path.isdir(place.path) else ()):
         if roi := parse_roi_name(name):
             yield _instant_ms(place, roi.clock_ms), partial(_copy, Path(place.path, name), folder / name)
 
@@ -82,8 +81,8 @@ def _frame_steps(place: HourFolder, folder: Path) -> Iterator[_Step]:
     if (log := frame_log_path(Path(place.path))).is_file():
         latest_ms = None
         for line in log.read_bytes().splitlines(keepends=True):
-            if match := _FRAME_LINE.match(line):
-                instant_ms = _instant_ms(place, int(match[1]))
+            if frame := parse_frame(line.decode(errors="replace")):
+                instant_ms = _instant_ms(place, frame[0])
                 latest_ms = instant_ms if latest_ms is None else max(latest_ms, instant_ms)
                 yield latest_ms, partial(_append, frame_log_path(folder), line)
 

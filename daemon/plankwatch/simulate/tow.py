@@ -72,7 +72,7 @@ class SimulatedTow:
             written += len(seen)
             _append(frame_log_path(hour_folder), frame_line(clock_ms_of(moment), self._sensors(elapsed_s)))
             if frame % FRAMES_PER_S == 0:
-                _append(self.gps_log, _rmc(moment, *ship_position(elapsed_s)))
+                _append(self.gps_log, rmc_sentence(moment, *ship_position(elapsed_s)))
         return written
 
     def _sensors(self, elapsed_s: float) -> list[float]:
@@ -82,7 +82,7 @@ class SimulatedTow:
         return [gsw.C_from_SP(salinity, temperature_c, pressure_dbar) / 10, temperature_c, pressure_dbar, salinity]
 
 
-def _rmc(moment: datetime, latitude: float, longitude: float) -> str:
+def rmc_sentence(moment: datetime, latitude: float, longitude: float) -> str:
     north, east = (divmod(round(degrees * 60, 5), 60) for degrees in (latitude, longitude))
     position = (f"{north[0]:02.0f}{north[1]:08.5f}", "N", f"{east[0]:03.0f}{east[1]:08.5f}", "E")
     fields = (f"{moment:%H%M%S.%f}"[:10], "A", *position, "", "", f"{moment:%d%m%y}", "", "")

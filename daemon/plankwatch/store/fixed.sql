@@ -76,8 +76,8 @@ ORDER BY captured_at DESC, results.name;
 SELECT
     epoch_ms(coalesce(start_at, bin_start)) AS at_ms,
     coalesce(epoch_ms(end_at) + 1000, epoch_ms(bin_start) + 1000 * $column_s::INTEGER) AS end_ms,
-    depth_m, count, round(per_m3, 1) AS per_m3, round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high,
-    round(temperature_c, 2) AS temperature_c
+    depth_m, count, round(frames) AS frames, round(per_m3, 1) AS per_m3,
+    round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high, round(temperature_c, 2) AS temperature_c
 FROM concentration(
     seconds := $column_s::INTEGER,
     by_leg := $column_s::INTEGER IS NULL,
@@ -90,7 +90,7 @@ ORDER BY ALL;
 
 -- name: series
 SELECT
-    epoch_ms(bin_start) AS at_ms, count, round(per_m3, 1) AS per_m3,
+    epoch_ms(bin_start) AS at_ms, count, round(frames) AS frames, round(per_m3, 1) AS per_m3,
     round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high
 FROM concentration(seconds := $step_s::INTEGER, since := epoch_ms($since_ms::BIGINT))
 WHERE tow = $tow AND label = $label

@@ -13,7 +13,8 @@ Columns = dict[str, Any]
 
 _ROIS = """
     SELECT epoch_ms(captured_at) AS captured_ms, class_index, count(*) AS count, count(*) FILTER (accepted) AS accepted
-    FROM verdicts WHERE tow_id = ? AND captured_at >= epoch_ms(?::BIGINT) GROUP BY ALL ORDER BY ALL
+    FROM verdicts WHERE tow_id = ? AND captured_at BETWEEN epoch_ms(?::BIGINT) AND epoch_ms(?::BIGINT)
+    GROUP BY ALL ORDER BY ALL
 """
 _ROWS = """
     SELECT log_id, epoch_ms(measured_at) AS at_ms, {channels}
@@ -23,7 +24,14 @@ _ROWS = """
     WHERE measured_at BETWEEN epoch_ms($first_ms::BIGINT) AND epoch_ms($last_ms::BIGINT)
     ORDER BY log_rows.rowid
 """
-_END_OF_TIME_MS = 10**13
+_PERIODS = """
+    SELECT epoch_ms(captured_at) // $period_ms FROM results JOIN hour_folders USING (folder_id)
+    WHERE tow_id = $tow_id AND captured_at >= epoch_ms($since_ms::BIGINT)
+    UNION
+    SELECT epoch_ms(measured_at) // $period_ms FROM log_rows JOIN log_channels USING (log_id)
+    WHERE tow_id = $tow_id AND measured_at >= epoch_ms($since_ms::BIGINT)
+"""
+PERIOD_MS = 7_200_000  # longer than any gap that the camera is taken to have run through
 
 
 def fetch(sql: DuckDBPyConnection, query: str, parameters: object) -> Columns:
@@ -32,13 +40,21 @@ def fetch(sql: DuckDBPyConnection, query: str, parameters: object) -> Columns:
     return {name: np.ma.filled(v.astype(float), np.nan) if np.ma.is_masked(v) else np.asarray(v) for name, v in columns}
 
 
-def observe(sql: DuckDBPyConnection, tow_id: int, since_ms: int, settings: TowSettings) -> tuple[Observations, Columns]:
-    """The observations from `since_ms` on, and the tow's ROIs by time and class."""
-    rois = fetch(sql, _ROIS, [tow_id, since_ms])
-    frames = _rows(sql, "frames", list(CHANNELS), since_ms, _END_OF_TIME_MS, tow_id)
+def periods_ms(sql: DuckDBPyConnection, tow_id: int, since_ms: int) -> list[tuple[int, int]]:
+    """The start and end of each few hours in which the tow has something to cut. Memory then does not grow with it."""
+    found = sql.execute(_PERIODS, {"tow_id": tow_id, "since_ms": since_ms, "period_ms": PERIOD_MS}).fetchall()
+    numbers = sorted({since_ms // PERIOD_MS, *(number for (number,) in found)})
+    return [(max(since_ms, number * PERIOD_MS), (number + 1) * PERIOD_MS) for number in numbers]
+
+
+def observe(
+    sql: DuckDBPyConnection, tow_id: int, start_ms: int, end_ms: int, settings: TowSettings
+) -> tuple[Observations, Columns]:
+    """All observations that bear on this time, and the ROIs among them by time and class."""
+    first_ms, last_ms = start_ms - settings.reach_ms, end_ms + settings.reach_ms
+    rois = fetch(sql, _ROIS, [tow_id, first_ms, last_ms])
+    frames = _rows(sql, "frames", list(CHANNELS), first_ms, last_ms, tow_id)
     frame_ms, roi_ms = np.unique(frames["at_ms"]), np.unique(rois["captured_ms"])
-    ends = np.concatenate([frame_ms[:1], frame_ms[-1:], roi_ms[:1], roi_ms[-1:]]).tolist() or [0]
-    first_ms, last_ms = min(ends) - settings.reach_ms, max(ends) + settings.reach_ms
 
     sensors = _rows(sql, "sensors", list(CHANNELS), first_ms, last_ms)
     channels = {}

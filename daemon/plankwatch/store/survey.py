@@ -1,14 +1,17 @@
 """Keeps each tow's slices, and its ROIs' places in them, level with the observations."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+from duckdb import DuckDBPyConnection
 
-from plankwatch.science.slices import Slices, cut_slices, join_up
+from plankwatch.science.series import Times
+from plankwatch.science.slices import Slices, TowSettings, cut_slices, join_up
 from plankwatch.store.database import Database
 from plankwatch.store.logbook import Logbook
-from plankwatch.store.observations import Columns, fetch, observe
+from plankwatch.store.observations import Columns, fetch, observe, periods_ms
 
 _SLICES = """
     SELECT epoch_ms(start_at) AS start_ms, COLUMNS(* EXCLUDE (tow_id, start_at))::DOUBLE
@@ -40,16 +43,11 @@ class Survey:
             settings = self._logbook.settings(tow_id)
         cut_ms = (changed_ms - settings.reach_ms) // 1000 * 1000
         with self._db.snapshot() as sql:
-            seen, rois = observe(sql, tow_id, cut_ms - settings.reach_ms, settings)
+            parts = [_cut(sql, tow_id, *period, settings) for period in periods_ms(sql, tow_id, cut_ms)]
             old_slices, old_places = fetch(sql, _SLICES, [tow_id]), fetch(sql, _PLACES, [tow_id, cut_ms])
-
-        fresh, of_time = cut_slices(seen, settings)
-        kept, cut = old_slices["start_ms"] < cut_ms, fresh.start_ms >= cut_ms
-        columns = (np.concatenate([old_slices[name][kept], new[cut]]) for name, new in fresh._asdict().items())
-        slices = join_up(Slices._make(columns), settings)._asdict()
-        of_roi = np.searchsorted(seen.roi_ms, rois["captured_ms"])
-        places = rois | {name: column[of_roi] for name, column in of_time._asdict().items()}
-        places = {name: column[rois["captured_ms"] >= cut_ms] for name, column in places.items()}
+        kept = _between(old_slices, 0, cut_ms)
+        slices = join_up(Slices(**_joined([kept, *(part for part, _ in parts)])), settings)._asdict()
+        places = _joined([part for _, part in parts])
 
         with self._db.transaction():
             changed = self._replace("time_slices", "start_at", tow_id, old_slices, slices)
@@ -63,8 +61,8 @@ class Survey:
         return changed
 
     def _replace(self, table: str, time_column: str, tow_id: int, old: Columns, new: Columns) -> bool:
-        """Rewrite the table from the first row that differs. The first of the columns is the time."""
-        old_ms, new_ms = next(iter(old.values())), next(iter(new.values()))
+        """Rewrite the table from the first row that differs."""
+        old_ms, new_ms = _times_ms(old), _times_ms(new)
         shared = min(len(old_ms), len(new_ms))
         same = np.ones(shared + 1, bool)
         for name in new:
@@ -88,3 +86,28 @@ class Survey:
         self._db.connection.register("incoming", pa.table(arrays))
         self._db.rows(f"INSERT INTO {table} SELECT ?, * FROM incoming", [tow_id])
         return True
+
+
+def _cut(
+    sql: DuckDBPyConnection, tow_id: int, start_ms: int, end_ms: int, settings: TowSettings
+) -> tuple[Columns, Columns]:
+    seen, rois = observe(sql, tow_id, start_ms, end_ms, settings)
+    slices, of_time = cut_slices(seen, settings)
+    of_roi = np.searchsorted(seen.roi_ms, rois["captured_ms"])
+    places = rois | {name: column[of_roi] for name, column in of_time._asdict().items()}
+    return _between(slices._asdict(), start_ms, end_ms), _between(places, start_ms, end_ms)
+
+
+def _between(table: Columns, start_ms: int, end_ms: int) -> Columns:
+    first, end = np.searchsorted(_times_ms(table), [start_ms, end_ms])
+    return {name: column[first:end] for name, column in table.items()}
+
+
+def _joined(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def _times_ms(table: Columns) -> Times:
+    """The first column, by which every table here is sorted."""
+    times_ms: Times = next(iter(table.values()))
+    return times_ms

@@ -114,7 +114,9 @@ $("palette").onclick = () => {
   localStorage.setItem("palette", (dataset.palette = dataset.palette === "night" ? "day" : "night"));
   show();
 };
-const sizes = new ResizeObserver(draw);
+const isStretched = ({ target: { width, height, clientWidth, clientHeight } }) =>
+  Math.abs(width - clientWidth * devicePixelRatio) >= 1 || Math.abs(height - clientHeight * devicePixelRatio) >= 1;
+const sizes = new ResizeObserver((changes) => changes.some(isStretched) && requestAnimationFrame(draw));
 document.querySelectorAll("canvas").forEach((canvas) => sizes.observe(canvas));
 show();
 await repeat(loadState, STATE_EVERY_MS);

@@ -2,7 +2,8 @@
 
 import { $, rough } from "./text.js";
 
-const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+const ROOT_STYLE = getComputedStyle(document.documentElement);
+const theme = (name) => ROOT_STYLE.getPropertyValue(`--${name}`).trim();
 
 export function ticks(low, high, most, steps) {
   const least = (high - low) / Math.max(1, most);
@@ -33,7 +34,7 @@ export class Plot {
     const pen = canvas.getContext("2d");
     pen.scale(ratio, ratio);
     Object.assign(pen, { font: `${em}px ${style.fontFamily}`, textBaseline: "middle", lineJoin: "round" });
-    const [top, right, bottom] = [1.5 * em, width - 5.5 * em, height - below * em];
+    const [top, right, bottom] = [1.6 * em, width - 5.5 * em, height - below * em];
     Object.assign(this, { canvas, pen, em, left: (left + 0.5) * em, top, right, bottom });
     Object.assign(this, { width: right - this.left, height: bottom - top });
   }
@@ -99,7 +100,7 @@ export class Plot {
   }
 
   band(x0, y0, x1, y1) {
-    this.box(x0, y0, x1, y1, `color-mix(in srgb, ${(this.ink ??= theme("ink"))} 20%, transparent)`);
+    this.box(x0, y0, x1, y1, `${theme("ink")}33`);
   }
 
   dot(x, y, radius) {
@@ -116,7 +117,7 @@ export class Plot {
       const [from, to] = [step, step + 1].map((edge) => this.bottom - (edge / 40) * this.height);
       this.box(x, to, x + 0.8 * this.em, from, scale.shade(step / 39));
     }
-    this.text(unit, x, 0.6 * this.em);
+    this.text(unit, x - 0.3 * this.em, 0.5 * this.em);
     for (const value of ticks(scale.low, scale.high, Math.min(6, this.height / (1.1 * this.em)))) {
       this.text(rough(value), x + 1.1 * this.em, this.bottom - scale.share(value) * this.height);
     }

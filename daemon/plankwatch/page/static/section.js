@@ -5,6 +5,7 @@ import { $, amount, clock, day, duration, rough, rowsOf } from "./text.js";
 
 const TIME_STEPS_MS = [1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 345600].map((s) => s * 1000);
 const MARKS = { note: "note", start: "▶", end: "■" };
+const usualFrames = (rows) => rows.map((row) => row.frames ?? 0).sort((a, b) => a - b)[rows.length >> 1];
 
 export function drawSections(tow, level, pickTime) {
   const { chosen } = tow;
@@ -32,8 +33,10 @@ export function drawSections(tow, level, pickTime) {
     const plot = timePlot(id, title, [deepest, 0], (depth) => `${depth} m`);
     const known = cells.filter((cell) => cell[name] != null);
     const half = chosen.step_m / 2;
+    const fewFrames = 0.2 * usualFrames(cells);
     plot.clipped(() => {
       for (const cell of known) {
+        plot.pen.globalAlpha = (cell.frames ?? 0) < fewFrames ? 0.25 : 1;
         const [top, bottom] = [plot.y(cell.depth_m - half), plot.y(cell.depth_m + half)];
         plot.box(plot.x(cell.at_ms), top, plot.x(cell.end_ms), bottom, scale.of(cell[name]));
       }
@@ -49,16 +52,20 @@ export function drawSections(tow, level, pickTime) {
     return plot;
   }
 
+  // With many legs the path would hide the water, so only the lines through its turns are drawn.
+  const isDense = $("section").clientWidth < 8 * chosen.leg_means.leg.length;
   const scale = colourScale("ramp", 0, highOf(cells.map((cell) => cell[measure])));
-  const section = depthPlot("section", "By depth, with the vehicle’s path", measure, scale, unit);
-  const points = unbroken(path, Math.max(20_000, 3 * tow.line_step_ms), (p) => [section.x(p.at_ms), section.y(p.depth_m)]);
-  const legPx = section.width / Math.max(1, chosen.leg_means.leg.length);
+  const section = depthPlot("section", `By depth, with the vehicle’s ${isDense ? "turning depths" : "path"}`, measure, scale, unit);
+  const place = (point) => [section.x(point.at_ms), section.y(point.depth_m)];
+  const turns = (side) => path.filter((p, i) => [i - 1, i + 1].every((j) => side * (p.depth_m - path[j]?.depth_m) >= 0));
+  const longestGapMs = isDense ? 2 * stepMs : Math.max(20_000, 3 * tow.line_step_ms);
   section.clipped(() => {
-    // The more legs, the fainter the path, so that it does not hide the water.
-    if (legPx > 15) section.line(points, "path-edge", 3, { alpha: 0.6 });
-    section.line(points, "path", legPx > 15 ? 1.5 : 1, { alpha: Math.min(1, Math.max(0.08, legPx / 25)) });
+    for (const points of (isDense ? [turns(-1), turns(1)] : [path]).map((line) => unbroken(line, longestGapMs, place))) {
+      section.line(points, "path-edge", 3, { alpha: 0.6 });
+      section.line(points, "path", 1.5);
+    }
   });
-  if (path.length) section.dot(...points.at(-1), 0.3 * section.em);
+  if (path.length) section.dot(...place(path.at(-1)), 0.3 * section.em);
   else section.message("No depth: this tow has no frame log and no sensors.");
 
   const degrees = cells.map((cell) => cell.temperature_c).filter((value) => value != null);
@@ -76,8 +83,13 @@ export function drawSections(tow, level, pickTime) {
     for (const row of series.filter((each) => each.per_m3 != null)) {
       plot.band(edges(row)[0], plot.y(row.per_m3_high), edges(row)[1], plot.y(row.per_m3_low));
     }
-    const steps = unbroken(series, stepMs, (row) => edges(row).map((x) => [x, plot.y(row[measure]) - 1]));
-    plot.line(steps.flatMap((pair) => pair ?? [null]), "ink", 2);
+    // A step that is only partly sampled has seen only some depths, so it is dotted.
+    const mostFrames = 0.7 * usualFrames(series);
+    for (const isPartial of [false, true]) {
+      const rows = series.filter((row) => isPartial === (row.frames ?? 0) < mostFrames);
+      const steps = unbroken(rows, stepMs, (row) => edges(row).map((x) => [x, plot.y(row[measure]) - 1]));
+      plot.line(steps.flatMap((pair) => pair ?? [null]), "ink", 2, { dashes: isPartial ? [2, 3] : [] });
+    }
     if (level) plot.line([[plot.left, plot.y(level)], [plot.right, plot.y(level)]], "doubt", 2, { dashes: [8, 5] });
   });
   if (level <= highest) plot.text("alert", plot.right + 0.6 * plot.em, plot.y(level), "left", "doubt");
@@ -95,5 +107,5 @@ export function drawSections(tow, level, pickTime) {
   const leftOut = tow.left_out.map((part) => `${part.excluded} ${duration(part.seconds)}`).join(", ");
   $("section-remark").textContent =
     `${day(tow.since_ms)} ${clock(tow.since_ms)} to ${clock(tow.until_ms)} UTC. A cell is ${chosen.step_m} m of ` +
-    `${chosen.column_s ? duration(chosen.column_s) : "one leg"}. Blank is not sampled; the darkest colour is zero.${leftOut && ` Left out: ${leftOut}.`}`;
+    `${chosen.column_s ? duration(chosen.column_s) : "one leg"}. Blank is not sampled, faint is barely sampled, and the darkest is zero.${leftOut && ` Left out: ${leftOut}.`}`;
 }
