@@ -106,6 +106,13 @@ def test_a_logger_that_reuses_a_name_loses_nothing_and_a_corrected_file_replaces
     assert ship.rows("SELECT count(*) FROM log_rows") == [(150,)]
 
 
+def test_a_file_that_two_entries_match_is_read_with_the_first(ship, tmp_path):
+    put_roi(ship.tow)
+    local = put(tmp_path / "gps" / "local.csv", b"time,lat,lon\n2021-06-10 14:30:00,54,7\n")
+    ship.run_once(navigation=[{"source": str(local), "utc_offset_h": 2.0}, str(local.parent)])
+    assert ship.rows("SELECT round(latitude) FROM rois") == [(54,)]
+
+
 def test_bad_files_are_named_and_cost_neither_rois_nor_good_files(ship, tmp_path):
     put_roi(ship.tow)
     put(ship.hour.parent / "h12ctd.dat", bytes(range(256)) * 20)
@@ -127,6 +134,9 @@ def test_gps_and_sensors_are_added_after_the_cruise_without_the_rois(ship, tmp_p
     done = plankwatch("add", "--navigation", "gps.log", "--sensors", "ctd.csv", cwd=tmp_path)
     assert "vpr1: 1 ROIs, 1 with a depth, 1 with a position" in done.stdout
     assert ship.rows("SELECT depth_m, latitude FROM rois") == [pytest.approx((14.5, northward(4.5)[0]))]
+    assert "9 readings, 2021-06-10 12:30:00 to 2021-06-10 12:30:08 UTC" in done.stdout
+    for data, cause in ((b"", "it is empty"), (b"time,depth\n", "holds no readings")):
+        assert cause in plankwatch("add", "--db", ship.db, "--sensors", put(tmp_path / "no.csv", data), expect=1).stderr
     assert "colours.onnx cannot be used" in plankwatch("add", "--db", ship.db, "--sensors", ship.model, expect=1).stderr
     assert "1 with a depth, 0 with a position" in plankwatch("add", "--db", ship.db, "--forget", gps).stdout
 

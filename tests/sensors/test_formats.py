@@ -115,6 +115,13 @@ def test_a_sensor_table_keeps_every_channel_and_never_guesses_a_unit():
         parse("Time,Depth (ft)\n2019-08-21 06:14:18,40\n", "sensors")
 
 
+@pytest.mark.parametrize(("depth", "cause"), [("#DIV/0!", "not a number"), ('"1,500"', "thousands separator")])
+def test_a_bad_sensor_value_is_named_and_costs_no_other(depth, cause):
+    readings = parse(f"time,depth,temperature\n2019-08-21 06:14:18,{depth},9.5\n", "sensors")
+    np.testing.assert_equal(readings.numbers, [[np.nan, 9.5]])
+    assert cause in readings.problem
+
+
 def cnv(first_column, interval, values):
     names = [first_column, "prDM: Pressure, Digiquartz [db]", "t068C: Temperature [ITS-68]", "sigma-é00: Density"]
     head = "".join(f"# name {index} = {name}\n" for index, name in enumerate(names))

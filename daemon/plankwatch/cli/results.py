@@ -57,9 +57,12 @@ def add(
 
     start_logging("critical")
     water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
-    tows, problems = amend(
-        load_config(config, water | {"db": db, "navigation": navigation, "sensors": sensors}), forget or ()
-    )
+    settings = load_config(config, water | {"db": db, "navigation": navigation, "sensors": sensors})
+    logs, tows, problems = amend(settings, forget or ())
+    for log in logs:
+        print(f"{log.name}: {log.readings:,} readings, {log.first_at:%F %T} to {log.last_at:%F %T} UTC.")
+        if log.skipped:
+            print(f"  Bad lines: {log.skipped:,}, such as {log.problem}.")
     for tow in tows:
         print(f"{tow.tow}: {tow.rois:,} ROIs, {tow.with_depth:,} with a depth, {tow.with_position:,} with a position.")
     if problems:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,11 +55,15 @@ class Plots:
 
         def make() -> Json:
             top_m, bottom_m = depths_m or overview["usual_depths_m"]
-            grid = {key: overview[key] for key in ("since_ms", "step_s", "column_s", "step_m")}
+            grid = {key: overview[key] for key in ("since_ms", "column_s", "step_m")}
             values = grid | {"label": label, "top_m": top_m, "bottom_m": bottom_m}
             with self._db.snapshot() as sql:
-                names = ("section", "series", "leg_means")
-                return values | {name: fixed.columns(sql, name, tow=choice.tow, **values) for name in names}
+                ask = partial(fixed.columns, sql, tow=choice.tow, **values)
+                return values | {
+                    "section": ask("cells"),
+                    "series": ask("cells", step_m=None),
+                    "leg_means": ask("leg_means"),
+                }
 
         return self._shared((choice, label, depths_m), choice.tow_id, make)
 
@@ -83,7 +88,6 @@ class Plots:
             "since_ms": since_ms,
             "until_ms": last_ms,
             "line_step_ms": line_step_ms,
-            "step_s": step_s,
             "column_s": None if undulates else step_s,
             "step_m": _round_up(max(lines["path"]["depth_m"], default=0) / _ROWS, _STEPS_M),
             "usual_depths_m": _usual_depths_m(whole["top_m"], whole["bottom_m"]),
@@ -112,9 +116,12 @@ def _round_up(wanted: float, steps: tuple[int, ...]) -> int:
 
 
 def _usual_depths_m(tops_m: list[float], bottoms_m: list[float]) -> tuple[int, int]:
+    """A range that most of the full legs cover."""
     if not tops_m:
         return 0, 1
-    top_m, bottom_m = np.quantile(tops_m, 0.8, method="higher"), np.quantile(bottoms_m, 0.2, method="lower")
+    heights_m = np.subtract(bottoms_m, tops_m)
+    tops, bottoms = np.array([tops_m, bottoms_m])[:, heights_m >= 0.5 * np.quantile(heights_m, 0.8)]
+    top_m, bottom_m = np.quantile(tops, 0.8, method="higher"), np.quantile(bottoms, 0.2, method="lower")
     if bottom_m <= top_m:
-        top_m, bottom_m = np.median(tops_m), np.median(bottoms_m)
+        top_m, bottom_m = np.median(tops), np.median(bottoms)
     return math.floor(top_m), math.floor(bottom_m) + 1

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from plankwatch.store.database import Database, open_for_reading
 from plankwatch.store.logbook import Logbook
 from plankwatch.store.survey import Survey
 
+_LOGS = """SELECT name, readings, first_at, last_at, skipped, problem FROM logs
+           WHERE kind != 'frames' AND readings > 0 ORDER BY first_at"""
 _COVERAGE = "SELECT tow, count(*), count(depth_m), count(latitude) FROM rois GROUP BY tow ORDER BY min(captured_at)"
 
 
@@ -24,8 +27,17 @@ class Coverage(NamedTuple):
     with_position: int
 
 
-def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Coverage], list[str]]:
-    """Returns each tow's coverage afterwards, and what was wrong with any of the files.
+class Log(NamedTuple):
+    name: str
+    readings: int
+    first_at: datetime
+    last_at: datetime
+    skipped: int
+    problem: str | None
+
+
+def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Log], list[Coverage], list[str]]:
+    """Returns the logs and each tow's coverage afterwards, and what was wrong with any of the files.
 
     Settings go to the tows below `config.rois`, or to all if none is there.
     """
@@ -46,4 +58,5 @@ def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Coverage], l
         problems = LogFiles(config.log_sources, logbook, Alarms()).read_all(threading.Event())
         Survey(database, logbook).update()
         with database.snapshot() as sql:
-            return [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()], list(problems.values())
+            logs = [Log(*row) for row in sql.execute(_LOGS).fetchall()]
+            return logs, [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()], list(problems.values())

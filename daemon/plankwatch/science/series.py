@@ -48,8 +48,8 @@ def patch(preferred_first: Sequence[Series], longest_gap_s: float) -> Series:
     """The first series, with its gaps filled from the others. Mixing two instruments would make a zigzag."""
     whole, *others = preferred_first
     for other in others:
-        covered = Series(whole.at_ms, np.zeros(len(whole.at_ms)))
-        wanted = np.isnan(covered.sample(other.at_ms, longest_gap_s))
+        gaps_ms = np.diff(whole.at_ms.astype(float), prepend=-np.inf, append=np.inf)
+        wanted = gaps_ms[np.searchsorted(whole.at_ms, other.at_ms)] > longest_gap_s * 1000
         whole = series_of(np.append(whole.at_ms, other.at_ms[wanted]), np.append(whole.values, other.values[wanted], 0))
     return whole
 

@@ -42,7 +42,7 @@ def parse_cnv(passage: Passage, kind: LogKind, source: LogSource) -> Readings:
             try:
                 if len(row) != len(names):
                     raise ValueError(f"it has {len(row)} of {len(names)} columns")
-                add_row(readings, round(clock(row, number - end - 1)), row, header)
+                add_row(readings, number, round(clock(row, number - end - 1)), row, header)
             except (ValueError, OverflowError) as error:
                 readings.skip(number, error)
     if "t068C" in readings.channels and "temperature_c" not in readings.channels:

@@ -52,12 +52,14 @@ class LogFiles:
 
     def look(self, *, final: bool) -> bool:
         """Read the next part of each file. True if more is waiting."""
-        more, problems = False, {}
+        more, problems, seen = False, {}, set()
         for kind, source in self._sources:
             if not (paths := _matching(source.source)):
                 problems[f"{kind} {source.source}"] = f"There is no file {source.source}, so it gives no {kind}."
             for path in paths:
-                name = f"{kind} {printable(path)}"
+                if (name := f"{kind} {printable(path)}") in seen:  # The first entry that matches a file holds.
+                    continue
+                seen.add(name)
                 try:
                     more |= self._read_on(name, path, kind, source, final)
                 except OSError as error:

@@ -63,6 +63,8 @@ def read_on(path: str, log: LogRecord, parse: Callable[[Passage], Readings], log
     if not data:
         if more:
             raise UnusableLogError(f"it has a line of over {_CHUNK_BYTES:,} bytes, so it is not a text log")
+        if final and not offset and log.kind != "frames":
+            raise UnusableLogError("it is empty")
         return False
 
     lines = lines_of(data)
@@ -77,8 +79,8 @@ def read_on(path: str, log: LogRecord, parse: Callable[[Passage], Readings], log
     readings = parse(passage)
     if not offset and not readings.at_ms:
         # What an earlier file of this name gave is kept until this one gives something.
-        if readings.problem:
-            raise UnusableLogError(readings.problem)
+        if readings.problem or (final and not more):
+            raise UnusableLogError(readings.problem or "it holds no readings")
         if not more:
             return False
     log = log._replace(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
+from plankwatch.science.slices import CHANNELS
 from plankwatch.sensors import cells
 from plankwatch.sensors.follow import Passage
 from plankwatch.sensors.header import Header, cells_of, find_header, number_columns
@@ -15,7 +16,7 @@ from plankwatch.store.records import LogKind
 _UNIT_ROWS = 3  # DSHIP has two more header rows, for each column's kind and unit.
 _STARTS_LIKE_A_TIME = re.compile(r"\W*(\d|[a-z]{3,9} \d)", re.IGNORECASE)
 _HEMISPHERES = ("NS", "EW")
-_NEEDED = ("depth_m", "pressure_dbar")
+_THOUSANDS, _DECIMAL_POINT = re.compile(r"-?[1-9]\d{0,2},\d{3}"), re.compile(r"\s*-?\d+\.\d+\s*")
 
 
 def parse_table(passage: Passage, kind: LogKind, source: LogSource, arrived_ms: int | None = None) -> Readings:
@@ -42,30 +43,33 @@ def parse_table(passage: Passage, kind: LogKind, source: LogSource, arrived_ms: 
             if not numbered and any(cell.strip() for cell in row[header.width :]):
                 raise ValueError(f"it has {len(row)} columns, and the header {header.width}")
             at_ms = cells.instant_ms(text, source.time_format, source.utc_offset_h) if header.time else arrived_ms
-            add_row(readings, at_ms or 0, row, header)
+            add_row(readings, number, at_ms or 0, row, header)
         except ValueError as error:
             readings.skip(number, error)
     return readings
 
 
-def add_row(readings: Readings, at_ms: int, row: Sequence[str], header: Header) -> None:
+def add_row(readings: Readings, line_number: int, at_ms: int, row: Sequence[str], header: Header) -> None:
     def cell(index: int) -> str:
         return row[index].strip() if index < len(row) else ""
 
-    if readings.channels is not POSITION:
-        readings.add(at_ms, [_measurement(cell(index), name in _NEEDED) for name, index in header.channels.items()])
+    if readings.channels is POSITION:
+        position = []
+        for name, sides in zip(POSITION, _HEMISPHERES, strict=True):
+            text, side = cell(header.channels[name]), cell(header.channels[name] + 1).upper()
+            position.append(cells.degrees(f"{text} {side}" if text and side in tuple(sides) else text, sides))
+        readings.add_position(at_ms, *position)
         return
-    position = []
-    for name, sides in zip(POSITION, _HEMISPHERES, strict=True):
-        text, side = cell(header.channels[name]), cell(header.channels[name] + 1).upper()
-        position.append(cells.degrees(f"{text} {side}" if text and side in tuple(sides) else text, sides))
-    readings.add_position(at_ms, *position)
 
-
-def _measurement(text: str, needed: bool) -> float:
-    try:
-        return cells.number(text)
-    except ValueError:
-        if needed:
-            raise
-        return math.nan
+    numbers = []
+    for name, index in header.channels.items():
+        try:
+            if _THOUSANDS.fullmatch(cell(index)) and any(map(_DECIMAL_POINT.fullmatch, row)):
+                raise ValueError(f"{cell(index)!r} stands among decimal points. Write no thousands separator")
+            numbers.append(cells.number(cell(index)))
+        except ValueError as error:  # It costs no other cell, and a column that is only kept may hold text.
+            numbers.append(math.nan)
+            if name in CHANNELS:
+                readings.skip(line_number, error)
+    if any(map(math.isfinite, numbers)):
+        readings.add(at_ms, numbers)

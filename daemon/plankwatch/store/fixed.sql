@@ -71,12 +71,12 @@ FROM results JOIN classes USING (class_index)
 WHERE results.rowid IN (SELECT row FROM newest)
 ORDER BY captured_at DESC, results.name;
 
--- name: section
--- A column is a leg, or a step of time if `column_s` is given.
+-- name: cells
+-- A column is a leg, or a step of time if `column_s` is given. Without `step_m`, it is one cell.
 SELECT
     epoch_ms(coalesce(start_at, bin_start)) AS at_ms,
     coalesce(epoch_ms(end_at) + 1000, epoch_ms(bin_start) + 1000 * $column_s::INTEGER) AS end_ms,
-    depth_m, count, round(frames) AS frames, round(per_m3, 1) AS per_m3,
+    leg, depth_m, count, round(frames) AS frames, round(per_m3, 1) AS per_m3,
     round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high, round(temperature_c, 2) AS temperature_c
 FROM concentration(
     seconds := $column_s::INTEGER,
@@ -88,17 +88,9 @@ LEFT JOIN (SELECT tow, leg, start_at, end_at FROM legs) USING (tow, leg)
 WHERE tow = $tow AND label = $label
 ORDER BY ALL;
 
--- name: series
-SELECT
-    epoch_ms(bin_start) AS at_ms, count, round(frames) AS frames, round(per_m3, 1) AS per_m3,
-    round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high
-FROM concentration(seconds := $step_s::INTEGER, since := epoch_ms($since_ms::BIGINT))
-WHERE tow = $tow AND label = $label
-ORDER BY ALL;
-
 -- name: leg_means
 SELECT
-    leg, direction, epoch_ms(start_at) AS at_ms, epoch_ms(end_at) AS end_ms, count,
+    leg, direction, epoch_ms(start_at) AS at_ms, epoch_ms(end_at) AS end_ms, count, round(coverage, 3) AS coverage,
     round(per_m3, 1) AS per_m3, round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high
 FROM leg_means($top_m::INTEGER, $bottom_m::INTEGER, since := epoch_ms($since_ms::BIGINT))
 JOIN (SELECT tow, leg, start_at, end_at FROM legs) USING (tow, leg)

@@ -9,13 +9,12 @@ const usualFrames = (rows) => rows.map((row) => row.frames ?? 0).sort((a, b) => 
 
 export function drawSections(tow, level, pickTime) {
   const { chosen } = tow;
-  const stepMs = chosen.step_s * 1000;
   const [cells, series, path] = [chosen.section, chosen.series, tow.path].map(rowsOf);
   const measure = series.some((row) => row.per_m3 != null) ? "per_m3" : "count";
   const unit = measure === "count" ? "count" : "per m³";
   const span = [tow.since_ms, Math.max(tow.until_ms, tow.since_ms + 10_000)];
   const deepest = Math.max(5, ...tow.path.depth_m.map((depth) => (Math.floor(depth / chosen.step_m) + 1) * chosen.step_m));
-  const when = (row) => `${day(row.at_ms)} ${clock(row.at_ms)} UTC, for ${duration((row.end_ms - row.at_ms) / 1000 || chosen.step_s)}`;
+  const when = (row) => `${day(row.at_ms)} ${clock(row.at_ms)} UTC, for ${duration((row.end_ms - row.at_ms) / 1000)}`;
 
   function timePlot(id, title, heights, nameHeight, options) {
     const plot = new Plot($(id), options);
@@ -23,7 +22,7 @@ export function drawSections(tow, level, pickTime) {
     plot.title(title);
     const times = ticks(...span, plot.width / (6 * plot.em), TIME_STEPS_MS);
     const nameTime = (ms) => (ms % 86_400_000 ? clock(ms, times.step < 60_000) : day(ms));
-    const levels = ticks(0, Math.max(...heights), plot.height / (1.6 * plot.em));
+    const levels = ticks(0, Math.max(...heights), Math.max(2.5, plot.height / (1.6 * plot.em)));
     plot.axes(times, options && nameTime, levels, nameHeight);
     plot.canvas.onclick = ({ offsetX: x }) => x >= plot.left && x <= plot.right && pickTime(Math.round(plot.xAt(x)));
     return plot;
@@ -58,7 +57,7 @@ export function drawSections(tow, level, pickTime) {
   const section = depthPlot("section", `By depth, with the vehicle’s ${isDense ? "turning depths" : "path"}`, measure, scale, unit);
   const place = (point) => [section.x(point.at_ms), section.y(point.depth_m)];
   const turns = (side) => path.filter((p, i) => [i - 1, i + 1].every((j) => side * (p.depth_m - path[j]?.depth_m) >= 0));
-  const longestGapMs = isDense ? 2 * stepMs : Math.max(20_000, 3 * tow.line_step_ms);
+  const longestGapMs = isDense ? 2000 * chosen.column_s || Infinity : Math.max(20_000, 3 * tow.line_step_ms);
   section.clipped(() => {
     for (const points of (isDense ? [turns(-1), turns(1)] : [path]).map((line) => unbroken(line, longestGapMs, place))) {
       section.line(points, "path-edge", 3, { alpha: 0.6 });
@@ -78,18 +77,20 @@ export function drawSections(tow, level, pickTime) {
   const highest = 1.1 * Math.max(highOf(series.map((row) => row.per_m3_high)), ...series.map((row) => row.per_m3_low ?? row.count));
   const title = measure === "count" ? "Over time, count" : "Over time, per m³, with the 95% interval";
   const plot = timePlot("series", title, [0, highest], rough, { below: 1.6 });
-  const edges = (row) => [plot.x(row.at_ms), plot.x(row.at_ms + stepMs)];
+  const edges = (row) => [plot.x(row.at_ms), plot.x(row.end_ms)];
   plot.clipped(() => {
     for (const row of series.filter((each) => each.per_m3 != null)) {
       plot.band(edges(row)[0], plot.y(row.per_m3_high), edges(row)[1], plot.y(row.per_m3_low));
     }
     // A step that is only partly sampled has seen only some depths, so it is dotted.
     const mostFrames = 0.7 * usualFrames(series);
-    for (const isPartial of [false, true]) {
-      const rows = series.filter((row) => isPartial === (row.frames ?? 0) < mostFrames);
-      const steps = unbroken(rows, stepMs, (row) => edges(row).map((x) => [x, plot.y(row[measure]) - 1]));
-      plot.line(steps.flatMap((pair) => pair ?? [null]), "ink", 2, { dashes: isPartial ? [2, 3] : [] });
-    }
+    const shortLegs = new Set(rowsOf(chosen.leg_means).flatMap((leg) => (leg.coverage < 0.95 ? [leg.leg] : [])));
+    const isPartial = (row) => (chosen.column_s ? (row.frames ?? 0) < mostFrames : shortLegs.has(row.leg));
+    series.forEach((row, index) => {
+      const [[from, to], y, before] = [edges(row), plot.y(row[measure]) - 1, series[index - 1]];
+      const riser = before && row.at_ms - before.end_ms < 5000 ? [[from, plot.y(before[measure]) - 1]] : [];
+      plot.line([...riser, [from, y], [to, y]], "ink", 2, { dashes: isPartial(row) ? [2, 3] : [] });
+    });
     if (level) plot.line([[plot.left, plot.y(level)], [plot.right, plot.y(level)]], "doubt", 2, { dashes: [8, 5] });
   });
   if (level <= highest) plot.text("alert", plot.right + 0.6 * plot.em, plot.y(level), "left", "doubt");
