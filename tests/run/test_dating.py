@@ -59,6 +59,14 @@ def test_a_copy_made_at_the_same_time_of_day_months_later_is_no_witness(ship):
         ship.run_once()
 
 
+def test_a_file_touched_months_later_at_its_own_time_of_day_does_not_outvote_a_true_one(ship):
+    moments = [MOMENT, MOMENT + timedelta(seconds=1)]
+    put_as_autodeck(ship.tow, moments[0])
+    put_as_autodeck(ship.tow, moments[1], written=MOMENT + timedelta(days=200))
+    ship.run_once()
+    assert captured(ship) == moments
+
+
 def test_a_corrected_year_moves_the_stored_rois_and_their_windows(ship):
     put_as_autodeck(ship.tow, MOMENT, written=COPIED)
     ship.run_once(year=2022)

@@ -40,10 +40,11 @@ def nearest_instant_ms(clock_ms: _Milliseconds, near_ms: _Milliseconds | int) ->
     return instant_ms
 
 
-def witnessed_instant_ms(samples: Sequence[tuple[int, int]]) -> int | None:
-    """One ROI's capture time, if at least half of the (name's clock, file time) pairs agree on the time of day."""
+def witnessed_instant_ms(day: int, hour: int, samples: Sequence[tuple[int, int]]) -> int | None:
+    """One ROI's capture time, if at least half of the (name's clock, file time) pairs agree, and fit the folder."""
     instants = [(nearest_instant_ms(clock_ms, file_ms), file_ms) for clock_ms, file_ms in samples]
-    agreeing = sorted(instant for instant, file_ms in instants if abs(instant - file_ms) <= TOLERANCE_MS)
+    close = (instant for instant, file_ms in instants if abs(instant - file_ms) <= TOLERANCE_MS)
+    agreeing = sorted(instant for instant in close if dating_that_fits(day, hour, instant))
     return agreeing[len(agreeing) // 2] if agreeing and 2 * len(agreeing) >= len(samples) else None
 
 

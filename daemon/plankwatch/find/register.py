@@ -168,8 +168,7 @@ class Register:
             return None
         if (record := self.find(place)) and record.witnessed_ms is not None:
             return record.witnessed_ms
-        instant_ms = clock.witnessed_instant_ms(samples)
-        return instant_ms if instant_ms and clock.dating_that_fits(place.day, place.hour, instant_ms) else None
+        return clock.witnessed_instant_ms(place.day, place.hour, samples)
 
     def _sample(self, place: HourFolder) -> list[tuple[int, int]]:
         if not self._samples.get(place):
