@@ -87,6 +87,7 @@ def test_the_demo_classifies_all_that_it_simulates_and_says_so(tmp_path):
     [(count, classes)] = rows(tmp_path / "cruise.duckdb", "SELECT count(*), count(DISTINCT label) FROM rois")
     assert count == written
     assert classes >= 6
+    assert rows(tmp_path / "cruise.duckdb", "SELECT count(depth_m), count(latitude) FROM rois") == [(count, count)]
 
 
 def test_the_daemon_never_imports_tensorflow():

@@ -28,6 +28,7 @@ _ACTIVE_S = 300  # A folder is listed again and again for this long after its la
 _MOST_ACTIVE = 4
 _REFILL_BELOW = 4000
 _MOST_HINTS = 10_000
+_LAST_FRAMES_S = 2.0
 _FEW = 50  # files that may be on their way while a folder counts as caught up
 
 
@@ -96,7 +97,19 @@ class Finder:
             for pace, chore in () if once else chores:
                 pace.run_if_due(chore)
             bookkeeping.run_if_due(self._take_stock)
+        if not once:
+            self._read_last_frames()
         self._take_stock()
+
+    def _read_last_frames(self) -> None:
+        """So that the last ROIs before a stop have their depth and volume."""
+        self._read_mail(0)
+        self._walk()
+        deadline = time.monotonic() + _LAST_FRAMES_S
+        while time.monotonic() < deadline and self.frame_logs.read_one(
+            partial(self._is_caught_up, most=_FEW), final=False
+        ):
+            pass
 
     def _read_mail(self, wait_s: float) -> None:
         try:

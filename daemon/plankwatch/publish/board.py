@@ -3,7 +3,7 @@
 import time
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -75,9 +75,10 @@ class Board:
             Text(f"  {window}: {_describe(shift)}"),
             Text(),
         ]
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for heading in ("class", "count", "accepted", "whole tow", window, ""):
-            table.add_column(heading, justify="left" if heading in ("class", "whole tow", "") else "right")
+            side: JustifyMethod = "left" if heading in ("class", "whole tow", "") else "right"
+            table.add_column(heading, justify=side, no_wrap=heading == "class")
         if water and per_m3:
             table.add_column(f"per m³,\n{_last(water.window_s)}", justify="right")
         recent = {c.label: c for c in shift.classes}

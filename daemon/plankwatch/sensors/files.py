@@ -43,6 +43,7 @@ class LogFiles:
         while not stop.is_set():
             if not self.look(final=False):
                 stop.wait(_POLL_S)
+        self.look(final=False)
 
     def read_all(self, stop: threading.Event) -> dict[str, str]:
         """Read every file to its end. Returns what is wrong, by alarm name."""

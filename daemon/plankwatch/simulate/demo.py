@@ -41,15 +41,11 @@ def demo(
     )
     stop = threading.Event()
 
-    def simulate() -> int:
+    def go_on() -> int:
         try:
-            before, age_s = (status := daemon.status()).classified, status.data_age_s
-            head_start_s = _HEAD_START_S if age_s is None else min(_HEAD_START_S, max(0, age_s - 1))  # No overlap.
-            sea = Sea(front_m=SPEED_M_S * (head_start_s + min(20, seconds / 3)))
-            began_at = datetime.now(UTC) - timedelta(seconds=head_start_s)
-            written = SimulatedTow(tow, gps_log, sea, began_at).run(head_start_s + seconds, interrupt)
+            written = at_first + simulated.run(head_start_s + seconds, interrupt)
             deadline = time.monotonic() + _FINISH_S
-            while daemon.status().classified < before + written and time.monotonic() < deadline:
+            while daemon.status().classified < before.classified + written and time.monotonic() < deadline:
                 if stop.wait(0.05):
                     break
             return written
@@ -57,10 +53,15 @@ def demo(
             stop.set()
 
     with Daemon(config) as daemon, ThreadPoolExecutor(2) as threads:
+        before = daemon.status()  # An earlier tow in this folder must not be overlapped.
+        head_start_s = _HEAD_START_S if before.data_age_s is None else min(_HEAD_START_S, max(0, before.data_age_s - 1))
+        sea = Sea(front_m=SPEED_M_S * (head_start_s + min(20, seconds / 3)))
+        simulated = SimulatedTow(tow, gps_log, sea, datetime.now(UTC) - timedelta(seconds=head_start_s))
+        at_first = simulated.run(head_start_s, interrupt)
         if daemon.url:
             say(f"Open the bridge page: {daemon.url}")
         say(f"Another terminal can follow it with: plankwatch monitor {daemon.endpoint}")
-        running, towing = threads.submit(daemon.run, stop), threads.submit(simulate)
+        running, towing = threads.submit(daemon.run, stop), threads.submit(go_on)
         try:
             monitor(daemon.endpoint, running.done)
         finally:

@@ -49,13 +49,17 @@ class SimulatedTow:
     began_at: datetime
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        self._rng = np.random.default_rng(self.seed)
+        self._drawings: dict[str, list[bytes]] = defaultdict(list)
+        self._frames = 0
+
     def run(self, seconds: float, stop: threading.Event) -> int:
-        """Returns the number of ROIs written."""
-        rng = np.random.default_rng(self.seed)
-        drawings: dict[str, list[bytes]] = defaultdict(list)
+        """Go on until `seconds` after the tow began. Returns the number of ROIs written meanwhile."""
+        rng, drawings = self._rng, self._drawings
         began = time.monotonic() - (datetime.now(UTC) - self.began_at).total_seconds()
         written = 0
-        for frame in range(round(seconds * FRAMES_PER_S)):
+        for frame in range(self._frames, round(seconds * FRAMES_PER_S)):
             elapsed_s = frame / FRAMES_PER_S
             if stop.wait(max(0, began + elapsed_s - time.monotonic())):
                 break
@@ -69,9 +73,9 @@ class SimulatedTow:
                 if is_new := len(kept) < _DRAWINGS_KEPT:
                     kept.append(encode_autodeck(draw_organism(label, rng)))
                 roi_path(self.folder, moment, index).write_bytes(kept[-1 if is_new else rng.integers(len(kept))])
-            written += len(seen)
+            written, self._frames = written + len(seen), frame + 1
             _append(frame_log_path(hour_folder), frame_line(clock_ms_of(moment), self._sensors(elapsed_s)))
-            if frame % FRAMES_PER_S == 0:
+            if not frame or moment.microsecond < 1e6 / FRAMES_PER_S:
                 _append(self.gps_log, rmc_sentence(moment, *ship_position(elapsed_s)))
         return written
 
