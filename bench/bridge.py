@@ -55,7 +55,6 @@ def write_hour(folder, tow, hour, originals):
             os.link(next(originals), path)
     frame_log_path(path.parent).write_text("".join(frames))
     (folder / f"gps-{hour:02}.log").write_text("".join(fixes))
-    return path.parent
 
 
 def command(folder, db):

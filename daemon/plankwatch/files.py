@@ -34,6 +34,11 @@ def draft_of(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
         draft.replace(path)
 
 
+def stamp_of(status: os.stat_result) -> tuple[int, int]:
+    """What shows that a file has changed: its size in bytes and its modification time in nanoseconds."""
+    return status.st_size, status.st_mtime_ns
+
+
 def printable(path: str | Path) -> str:
     """The path as valid text: bytes that are not UTF-8 become escapes."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -5,6 +5,7 @@ Neither holds the year, and 1 January may be day 0 or day 1.
 """
 
 import calendar
+import time
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, TypeVar
@@ -67,6 +68,10 @@ def first_day(days: Collection[int]) -> int:
     ordered = sorted(set(days))
     before: Iterable[int] = [ordered[-1] - 366, *ordered[:-1]]
     return max(zip(before, ordered, strict=True), key=lambda pair: pair[1] - pair[0])[1]
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def to_datetime(instant_ms: int) -> datetime:

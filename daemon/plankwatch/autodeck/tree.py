@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from plankwatch.autodeck.names import DAY_FOLDER, FRAME_LOG, HOUR_FOLDER, NOT_TOW_DATA
 from plankwatch.errors import PlankwatchError
+from plankwatch.files import stamp_of
 
 _MAX_DEPTH = 5
 
@@ -76,7 +77,7 @@ def _add_frame_logs(tree: Tree, day_folder: str, only_hour: int | None = None) -
         if (log := FRAME_LOG.fullmatch(name)) and only_hour in (None, hour_number := int(log[2])):
             place = HourFolder(tow, f"{day_name}/{folders.get(hour_number, log[1])}", int(day_name[1:]), hour_number)
             status = os.stat(path := f"{day_folder}/{name}")
-            tree.frame_logs[place] = FrameLog(path, (status.st_size, status.st_mtime_ns))
+            tree.frame_logs[place] = FrameLog(path, stamp_of(status))
             tree.changed_ns.setdefault(place, 0)
 
 

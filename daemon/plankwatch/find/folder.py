@@ -1,11 +1,12 @@
 """One hour folder, held against what the ledger has of it."""
 
 import os
-import time
 from collections.abc import Iterable
 
+from plankwatch.autodeck import clock
 from plankwatch.autodeck.names import RoiName, is_meant_as_roi, parse_roi_name
 from plankwatch.autodeck.tree import HourFolder
+from plankwatch.files import stamp_of
 from plankwatch.find.register import Register
 from plankwatch.find.sighting import Sighting
 from plankwatch.store.ledger import Ledger
@@ -82,7 +83,7 @@ class Folder:
         if not (rois := {name: parse_roi_name(name) for name in names}):
             return []
         folder_id = self._register.enter(self.place, next((roi.clock_ms for roi in rois.values() if roi), None))
-        appeared_ms = time.time_ns() // 1_000_000 if fresh else None
+        appeared_ms = clock.now_ms() if fresh else None
         recorded = self._open()
         for name, roi in rois.items():
             sighting = self.busy[name] = Sighting(folder_id, self.path, name, roi, appeared_ms, name in recorded)
@@ -99,7 +100,7 @@ class Folder:
             status = os.stat(f"{self.path}/{name}")
         except OSError:
             return False
-        return self._open()[name] != (status.st_size, status.st_mtime_ns)
+        return self._open()[name] != stamp_of(status)
 
     def _written_ns(self, name: str) -> int:
         try:

@@ -48,7 +48,7 @@ class FrameLogs:
             if read_on(found.path, log, partial(self._parse, place), self._logbook, final=final):
                 self._due[place] = found
         except UnusableLogError as error:
-            self._logbook.refuse("frames", name, str(error), folder_id)
+            self._logbook.refuse(log, str(error))
         except OSError as error:
             self._alarms.set(alarm, f"{name} cannot be read: {error.strerror}.")
             self._seen = {other: log for other, log in self._seen.items() if other != place}

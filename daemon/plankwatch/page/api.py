@@ -1,6 +1,5 @@
 """What the page can ask and enter. No request carries SQL or a path."""
 
-import time
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -16,7 +15,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from plankwatch.autodeck.clock import TOLERANCE_MS
+from plankwatch.autodeck import clock
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels
 from plankwatch.errors import UnusableImageError
@@ -74,6 +73,9 @@ class Api:
     card: ModelCard
     labels: Labels
     caption: str
+
+    def __post_init__(self) -> None:
+        self._recalls = self.card.recalls(self.labels)
 
     def app(self, free_token: str | None) -> Starlette:
         """`free_token` is given to whoever loads the page."""
@@ -133,13 +135,12 @@ class Api:
         shift = self.bulletin.shift_of(view.tow)
         states = {"window": shift, "tow": shift.whole_tow} if shift else {}
         pure = {key: {c.label: c.pure for c in state.classes} for key, state in states.items()}
-        recalls = self.card.recalls(self.labels)
         measured = {row["label"]: row for row in overview["classes"]}
         classes = []
         for name, living in zip(self.labels.names, self.labels.living, strict=True):
             row = measured.get(name, {"label": name, "count": 0})
             trust = {"living": living, "pure": {key: pure[key][name] for key in pure}}
-            classes.append(row | trust | {"doubts": doubts(row["count"], recalls[name])})
+            classes.append(row | trust | {"doubts": doubts(row["count"], self._recalls[name])})
         classes.sort(key=lambda row: (not row["count"], not row["living"], -row["count"]))
         label = view.label if view.label in self.labels.names else classes[0]["label"]
 
@@ -167,9 +168,9 @@ class Api:
     def _add_note(self, note: _Note) -> None:
         """Without a time, a note is for now, or for the end of a tow that is not under way."""
         first_ms, last_ms = self.database.outdated.spans_ms[tow_id := self._tow_id(note.tow)]
-        now_ms = time.time_ns() // 1_000_000
-        at_ms = note.at_ms or (now_ms if abs(now_ms - last_ms) <= TOLERANCE_MS else last_ms)
-        if not first_ms - 6 * TOLERANCE_MS <= at_ms <= last_ms + 6 * TOLERANCE_MS:
+        now_ms = clock.now_ms()
+        at_ms = note.at_ms or (now_ms if abs(now_ms - last_ms) <= clock.TOLERANCE_MS else last_ms)
+        if not first_ms - 6 * clock.TOLERANCE_MS <= at_ms <= last_ms + 6 * clock.TOLERANCE_MS:
             raise HTTPException(422, "That time is not within an hour of the tow.")
         if note.kind == "note" and not note.text:
             raise HTTPException(422, "Write the note first.")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plankwatch.science.slices import start_of_last_ms
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
 from plankwatch.store.survey import Survey
@@ -69,7 +70,7 @@ class Plots:
 
     def _overview(self, choice: Choice) -> Json:
         first_ms, last_ms = self._db.outdated.spans_ms[choice.tow_id]
-        since_ms = first_ms if choice.span_s is None else max(first_ms, (last_ms // 1000 + 1 - choice.span_s) * 1000)
+        since_ms = first_ms if choice.span_s is None else max(first_ms, start_of_last_ms(choice.span_s, last_ms))
         seconds = max(1, (last_ms - since_ms) / 1000)
         line_step_ms = _round_up(seconds / _LINE_POINTS, _STEPS_S) * 1000
         values = {"tow": choice.tow, "since_ms": since_ms, "step_ms": line_step_ms}

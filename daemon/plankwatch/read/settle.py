@@ -8,6 +8,7 @@ from PIL import Image
 
 from plankwatch.config import FileSettings
 from plankwatch.errors import UnusableImageError
+from plankwatch.files import stamp_of
 from plankwatch.find.sighting import Sighting
 from plankwatch.read.decode import decode, read_file
 from plankwatch.store.records import TRY_AGAIN
@@ -39,7 +40,7 @@ def examine(sighting: Sighting, settings: FileSettings) -> Image.Image | Unready
     except OSError as error:
         problem, age_s = f"cannot be read: {error.strerror}", 0.0
     else:
-        sighting.stamp = (status.st_size, status.st_mtime_ns)
+        sighting.stamp = stamp_of(status)
         # A live file's age counts for nothing, since the clock of the PC that wrote it may be wrong.
         age_s = max(0, time.time() - status.st_mtime) if sighting.appeared_ms is None else 0
         try:

@@ -7,11 +7,12 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from plankwatch.alarms import Alarms
-from plankwatch.autodeck.clock import to_text
+from plankwatch.autodeck import clock
 from plankwatch.classify.classes import Labels
 from plankwatch.classify.model import Model
 from plankwatch.config import Config
@@ -66,7 +67,6 @@ class Bulletin:
         self._recent: deque[tuple[float, int]] = deque()  # the time and size of each recent commit
         self._stopped = False
         self._alerts: dict[str, AlertMessage] = {}
-        self._newest_roi_ms: dict[str, int] = {}
         self._roi_arrived = -math.inf
 
     def post(self, tallies: Sequence[tuple[str, Tally]], added: int, rejected: int, *, live: bool) -> None:
@@ -74,7 +74,6 @@ class Bulletin:
         changed = {tow: self._describe(tow, tally) for tow, tally in tallies}
         with self._lock:
             self._tows |= changed
-            self._newest_roi_ms |= {tow: tally.last_captured_ms for tow, tally in tallies}
             self._rejected = rejected
             self._roi_arrived = time.monotonic() if live else self._roi_arrived
             self._recent.append((time.monotonic(), added))
@@ -90,6 +89,10 @@ class Bulletin:
                 self.concentration = message
         if self._publisher:
             self._publisher.send(lambda: [message])
+
+    def active_alerts(self) -> dict[str, AlertMessage]:
+        """For the thread that announces them, or under the lock."""
+        return {label: alert for label, alert in self._alerts.items() if alert.active}
 
     def shift_of(self, tow: str) -> ShiftMessage | None:
         return pair[1] if (pair := self._tows.get(tow)) else None
@@ -116,7 +119,7 @@ class Bulletin:
             self._forget_old_commits()
             counts = [message for message, _ in self._tows.values()]
             newest = max(counts, key=lambda message: message.last_captured_at, default=None)
-            signs = self._signs()
+            signs = self._signs(newest)
             condition, explanation = diagnose(signs, self._config.files.quiet_s)
             span_s = min(_RATE_SPAN_S, max(1, signs.running_s))
             return StatusMessage(
@@ -135,11 +138,12 @@ class Bulletin:
                 data_age_s=signs.data_age_s,
                 disk_free_gb=_free_gb(self._config.db),
                 alarms=self._alarms.current(),
-                alerts={label: alert.level_per_m3 for label, alert in self._alerts.items() if alert.active},
+                alerts={label: alert.level_per_m3 for label, alert in self.active_alerts().items()},
             )
 
-    def _signs(self) -> Signs:
-        now, newest_ms = time.monotonic(), max([self._logbook.newest_frame_ms, *self._newest_roi_ms.values()])
+    def _signs(self, newest: CountsMessage | None) -> Signs:
+        roi_s = datetime.fromisoformat(newest.last_captured_at).timestamp() if newest else 0
+        now, newest_s = time.monotonic(), max(roi_s, self._logbook.newest_frame_ms / 1000)
         return Signs(
             source_alarm=self._alarms.current().get("source"),
             look_age_s=now - self._finder.looked,
@@ -148,7 +152,7 @@ class Bulletin:
             frame_age_s=now - self._finder.frame_logs.grew,
             has_frame_logs=self._logbook.newest_frame_ms > 0,
             running_s=now - self._started,
-            data_age_s=round(time.time() - newest_ms / 1000, 1) if newest_ms else None,
+            data_age_s=round(time.time() - newest_s, 1) if newest_s else None,
             excluded=self.concentration.excluded if self.concentration else None,
         )
 
@@ -165,7 +169,7 @@ class Bulletin:
     def origin(self) -> dict[str, Any]:
         return {
             "run": self._run,
-            "sent_at": to_text(time.time_ns() // 1_000_000),
+            "sent_at": clock.to_text(clock.now_ms()),
             "model": self._model.sha256,
             "model_name": self._model.name,
             "notice": self._model.card.notice,
@@ -176,11 +180,13 @@ class Bulletin:
         end_ms, window = tally.newest_window()
         about = self.origin() | {"tow": tow}
         return (
-            CountsMessage(**about, n=whole.n, last_captured_at=to_text(tally.last_captured_ms), classes=whole.classes),
+            CountsMessage(
+                **about, n=whole.n, last_captured_at=clock.to_text(tally.last_captured_ms), classes=whole.classes
+            ),
             ShiftMessage(
                 **about,
                 **dict(self._state(window)),
-                window_end=to_text(end_ms),
+                window_end=clock.to_text(end_ms),
                 window_s=self._config.shift.window_s,
                 whole_tow=whole,
             ),

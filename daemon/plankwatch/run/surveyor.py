@@ -11,6 +11,7 @@ from plankwatch.autodeck.clock import to_text
 from plankwatch.pace import Pace
 from plankwatch.publish.messages import AlertMessage, ConcentrationMessage
 from plankwatch.run.bulletin import Bulletin
+from plankwatch.science.slices import start_of_last_ms
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
 from plankwatch.store.entries import Entries
@@ -34,9 +35,7 @@ class Surveyor:
         self._entries = entries
         self._bulletin = bulletin
         self._window_s = window_s
-        self._newest: ConcentrationMessage | None = None
         self._changed = -math.inf  # when the newest tow last did, on the monotonic clock
-        self._active: dict[str, AlertMessage] = {}
 
     def run(self, stop: threading.Event) -> None:
         idle, busy = Pace(5, 0.5), Pace(40, 0.5)  # Only a backlog has a better use for the time.
@@ -49,28 +48,30 @@ class Surveyor:
             return
         if tow_id in changed:
             self._changed = time.monotonic()
-        if changed or not self._newest:
-            self._newest = self._measure(self._ledger.tows[tow_id].name, spans_ms[tow_id][1])
-            self._bulletin.announce(self._newest)
-        self._check_alerts(self._newest, is_stale=time.monotonic() - self._changed > self._window_s)
+        newest = self._bulletin.concentration
+        if changed or not newest:
+            newest = self._measure(self._ledger.tows[tow_id].name, spans_ms[tow_id][1])
+            self._bulletin.announce(newest)
+        self._check_alerts(newest, is_stale=time.monotonic() - self._changed > self._window_s)
 
     def _measure(self, tow: str, until_ms: int) -> ConcentrationMessage:
         with self._db.snapshot() as sql:
-            classes = fixed.rows(sql, "classes", tow=tow, since_ms=(until_ms // 1000 + 1 - self._window_s) * 1000)
+            classes = fixed.rows(sql, "classes", tow=tow, since_ms=start_of_last_ms(self._window_s, until_ms))
             [vehicle] = fixed.rows(sql, "vehicle", tow=tow, until_ms=until_ms)
         water: dict[str, Any] = classes[0] if classes else {"volume_m3": None, "volume_estimated": False}
         about = {"tow": tow, "window_end": to_text(until_ms), "window_s": self._window_s, "classes": classes}
         return ConcentrationMessage.model_validate(self._bulletin.origin() | water | vehicle | about)
 
     def _check_alerts(self, newest: ConcentrationMessage, *, is_stale: bool) -> None:
-        levels = self._entries.levels
+        levels, active = self._entries.levels, self._bulletin.active_alerts()
         measured = {} if is_stale else {c.label: c for c in newest.classes}
-        for label in sorted(levels.keys() | self._active.keys()):
-            raised, level, now = self._active.get(label), levels.get(label, math.inf), measured.get(label)
+        for label in sorted(levels.keys() | active.keys()):
+            raised, level, now = active.get(label), levels.get(label, math.inf), measured.get(label)
             per_m3, low = (now.per_m3, now.per_m3_low) if now else (None, None)
             if raised and ((per_m3 or 0) < level or level != raised.level_per_m3 or raised.tow != newest.tow):
                 self._announce(newest, raised.tow, label, False, raised.level_per_m3, per_m3, low)
-            if label not in self._active and (low or 0) > level:
+                raised = None
+            if not raised and (low or 0) > level:
                 self._announce(newest, newest.tow, label, True, level, per_m3, low)
 
     def _announce(
@@ -87,9 +88,5 @@ class Surveyor:
         event |= {"level_per_m3": level, "per_m3": per_m3, "per_m3_low": low}
         self._entries.record_alert(tow, event)
         message = AlertMessage.model_validate(self._bulletin.origin() | event | {"tow": tow})
-        if active:
-            self._active[label] = message
-        else:
-            del self._active[label]
         log.warning(f"Alert {'raised' if active else 'ended'}", label=label, level_per_m3=level)
         self._bulletin.announce(message)

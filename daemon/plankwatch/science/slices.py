@@ -17,8 +17,7 @@ from plankwatch.science.series import Floats, Series, Times, first_of_each, seri
 
 # The channels that slices use. A value outside the range is a sensor's fault, or its mark for a missing value.
 CHANNELS = {"pressure_dbar": (-20, 11_500), "depth_m": (-20, 11_000), "temperature_c": (-3, 45), "salinity": (0, 60)}
-EXCLUSIONS = {1: "deck", 2: "surface", 3: "stopped", 4: "no frames"}
-_DECK, _SURFACE, _STOPPED, _NO_FRAMES = EXCLUSIONS
+_DECK, _SURFACE, _STOPPED, _NO_FRAMES = range(1, 5)  # The `slices` view names them.
 _DECK_M = 0.3
 _USUAL_LATITUDE = 45.0  # Without a position, this keeps depth right to 0.3%.
 
@@ -79,7 +78,7 @@ class Slices(NamedTuple):
     start_ms: Times
     frames: Floats
     estimated: Floats  # 1 if the frames come from the frame rate
-    excluded: Floats  # a key of EXCLUSIONS, or 0
+    excluded: Floats  # the reason, or 0 if it counts
     depth_m: Floats
     temperature_c: Floats
     salinity: Floats
@@ -95,6 +94,11 @@ class Places(NamedTuple):
 
     slice_ms: Times
     depth_m: Floats
+
+
+def start_of_last_ms(seconds: int, until_ms: int) -> int:
+    """Where a tow's last `seconds` begin. They are whole ones, since no slice crosses a second."""
+    return (until_ms // 1000 + 1 - seconds) * 1000
 
 
 def cut_slices(seen: Observations, settings: TowSettings) -> tuple[Slices, Places]:

@@ -10,8 +10,8 @@ from plankwatch.errors import UnusableLogError
 from plankwatch.sensors import cells
 from plankwatch.sensors.follow import Passage
 from plankwatch.sensors.header import name_columns
-from plankwatch.sensors.readings import POSITION, Readings
-from plankwatch.sensors.table import add_row
+from plankwatch.sensors.readings import Readings
+from plankwatch.sensors.table import add_row, no_readings
 from plankwatch.store.records import LogKind
 
 _CELL_CHARACTERS = 11  # Wide values touch their neighbours.
@@ -33,7 +33,7 @@ def parse_cnv(passage: Passage, kind: LogKind, source: LogSource) -> Readings:
     clock = _clock(names, facts, source.utc_offset_h)
     if not (header := name_columns(names, kind, source.columns)):
         raise UnusableLogError(f"it lacks the columns for {kind}. It has {', '.join(names)}")
-    readings = Readings(POSITION if kind == "navigation" else list(header.channels))
+    readings = no_readings(kind, header)
     for number, line in enumerate(passage.lines, passage.lines_before + 1):
         if number > end and line.strip():
             row = line.split()
@@ -42,7 +42,7 @@ def parse_cnv(passage: Passage, kind: LogKind, source: LogSource) -> Readings:
             try:
                 if len(row) != len(names):
                     raise ValueError(f"it has {len(row)} of {len(names)} columns")
-                add_row(readings, number, round(clock(row, number - end - 1)), row, header)
+                add_row(readings, kind, number, round(clock(row, number - end - 1)), row, header)
             except (ValueError, OverflowError) as error:
                 readings.skip(number, error)
     if "t068C" in readings.channels and "temperature_c" not in readings.channels:

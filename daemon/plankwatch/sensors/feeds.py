@@ -7,6 +7,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from plankwatch.alarms import Alarms
+from plankwatch.autodeck import clock
 from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
 from plankwatch.sensors.follow import Passage, lines_of
@@ -63,7 +64,7 @@ class Feed:
 
     def _listen(self, connection: socket.socket, stop: threading.Event) -> None:
         connection.settimeout(0.1)
-        is_stream, unfinished = self._address.scheme == "tcp", None
+        is_stream, unfinished = self._address.scheme == "tcp", b""
         heard = committed = time.monotonic()
         while not stop.is_set():
             with suppress(TimeoutError):
@@ -72,7 +73,7 @@ class Feed:
                 if is_stream:
                     if not data:
                         raise ConnectionError("the server closed the connection")
-                    data = (unfinished or b"") + data
+                    data = unfinished + data
                     end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
                     data, unfinished = data[:end], data[end:][-_LONGEST_LINE_BYTES:]
                 self._take(lines_of(data))
@@ -86,7 +87,7 @@ class Feed:
                     self._alarms.set(self._name, f"No {self._kind} from {self._source.source}: it sends {cause}.")
 
     def _take(self, lines: list[str]) -> None:
-        passage, now_ms = Passage(lines, head=lines, last_ms=self._last_ms), time.time_ns() // 1_000_000
+        passage, now_ms = Passage(lines, head=lines, last_ms=self._last_ms), clock.now_ms()
         try:
             if self._source.columns:
                 readings = parse_table(passage, self._kind, self._source, now_ms)

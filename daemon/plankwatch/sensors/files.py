@@ -9,7 +9,7 @@ from functools import partial
 from plankwatch.alarms import Alarms
 from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
-from plankwatch.files import printable
+from plankwatch.files import printable, stamp_of
 from plankwatch.sensors.cnv import is_cnv, parse_cnv
 from plankwatch.sensors.follow import Passage, read_on
 from plankwatch.sensors.nmea import is_nmea, parse_nmea
@@ -74,15 +74,15 @@ class LogFiles:
         return more
 
     def _read_on(self, name: str, path: str, kind: LogKind, source: LogSource, final: bool) -> bool:
-        status = os.stat(path)
-        if self._refused.get(name) == (stamp := (status.st_size, status.st_mtime_ns)):
+        if self._refused.get(name) == (stamp := stamp_of(os.stat(path))):
             return False
-        log = self._logbook.find(kind, printable(path)).read_with(source.model_dump_json(exclude={"source"}))
+        stored = self._logbook.find(kind, printable(path))
+        log = stored.read_with(source.model_dump_json(exclude={"source"}))
         try:
             return read_on(path, log, partial(parse_file, kind=kind, source=source), self._logbook, final=final)
         except UnusableLogError as error:
             self._refused[name] = stamp
-            self._logbook.refuse(kind, log.name, str(error))
+            self._logbook.refuse(stored, str(error))
             return False
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from plankwatch.errors import UnusableLogError
+from plankwatch.files import stamp_of
 from plankwatch.sensors.readings import Readings
 from plankwatch.store.logbook import Logbook
 from plankwatch.store.records import TRY_AGAIN, LogRecord
@@ -41,7 +42,7 @@ def read_on(path: str, log: LogRecord, parse: Callable[[Passage], Readings], log
         raise UnusableLogError("it is not a regular file")
     with open(path, "rb") as file:
         status = os.fstat(file.fileno())
-        stamp, offset = (status.st_size, status.st_mtime_ns), log.offset_bytes
+        stamp, offset = stamp_of(status), log.offset_bytes
         if stamp == log.stamp:
             return False
         head = file.read(_HEAD_BYTES)

@@ -27,7 +27,7 @@ def parse_table(passage: Passage, kind: LogKind, source: LogSource, arrived_ms: 
         header = find_header(passage.head, kind, source.columns)
     if not header.time and arrived_ms is None:
         raise UnusableLogError("`columns` does not say which column is the time")
-    readings = Readings(POSITION if kind == "navigation" else list(header.channels))
+    readings = no_readings(kind, header)
     for number, line in enumerate(passage.lines, passage.lines_before + 1):
         if number <= header.lines or not line.strip(' \t;,|"'):
             continue
@@ -43,17 +43,23 @@ def parse_table(passage: Passage, kind: LogKind, source: LogSource, arrived_ms: 
             if not numbered and any(cell.strip() for cell in row[header.width :]):
                 raise ValueError(f"it has {len(row)} columns, and the header {header.width}")
             at_ms = cells.instant_ms(text, source.time_format, source.utc_offset_h) if header.time else arrived_ms
-            add_row(readings, number, at_ms or 0, row, header)
+            add_row(readings, kind, number, at_ms or 0, row, header)
         except ValueError as error:
             readings.skip(number, error)
     return readings
 
 
-def add_row(readings: Readings, line_number: int, at_ms: int, row: Sequence[str], header: Header) -> None:
+def no_readings(kind: LogKind, header: Header) -> Readings:
+    return Readings(POSITION if kind == "navigation" else list(header.channels))
+
+
+def add_row(
+    readings: Readings, kind: LogKind, line_number: int, at_ms: int, row: Sequence[str], header: Header
+) -> None:
     def cell(index: int) -> str:
         return row[index].strip() if index < len(row) else ""
 
-    if readings.channels is POSITION:
+    if kind == "navigation":
         position = []
         for name, sides in zip(POSITION, _HEMISPHERES, strict=True):
             text, side = cell(header.channels[name]), cell(header.channels[name] + 1).upper()

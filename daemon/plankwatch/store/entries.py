@@ -1,9 +1,9 @@
 """What the watch enters, and the alerts that follow from it."""
 
-import time
 from collections.abc import Mapping
 from typing import Literal
 
+from plankwatch.autodeck import clock
 from plankwatch.store.database import Database
 
 NoteKind = Literal["note", "start", "end"]
@@ -39,7 +39,7 @@ class Entries:
             sql.execute(
                 """INSERT INTO watch_notes
                    SELECT count(*) + 1, ?, epoch_ms(?::BIGINT), ?, ?, epoch_ms(?::BIGINT), NULL FROM watch_notes""",
-                [tow_id, noted_ms, kind, text, time.time_ns() // 1_000_000],
+                [tow_id, noted_ms, kind, text, clock.now_ms()],
             )
 
     def withdraw_note(self, note_id: int) -> bool:
@@ -47,6 +47,6 @@ class Entries:
         with self._db.transaction():
             [(changed,)] = self._db.rows(
                 "UPDATE watch_notes SET withdrawn_at = epoch_ms(?::BIGINT) WHERE note_id = ? AND withdrawn_at IS NULL",
-                [time.time_ns() // 1_000_000, note_id],
+                [clock.now_ms(), note_id],
             )
         return bool(changed)

@@ -58,18 +58,15 @@ ORDER BY 1;
 SELECT frame_volume_ml, layback_m FROM tow_folders WHERE tow = $tow;
 
 -- name: newest_rois
-WITH newest AS (
-    SELECT class_index, unnest(arg_max(rowid, captured_at, 12)) AS row
-    FROM results
-    WHERE folder_id IN (SELECT folder_id FROM hour_folders JOIN tow_folders USING (tow_id) WHERE tow = $tow)
-    GROUP BY class_index
+WITH of_tow AS NOT MATERIALIZED (
+    FROM verdicts WHERE tow_id = (SELECT tow_id FROM tow_folders WHERE tow = $tow)
+), twelfth AS (
+    SELECT class_index, max(captured_at, 12)[-1] AS since FROM of_tow GROUP BY class_index
 )
-SELECT
-    label, folder_id, results.name, epoch_ms(captured_at) AS at_ms, round(score / 65535, 3) AS probability,
-    score::DOUBLE / 65535 >= least_probability AS accepted
-FROM results JOIN classes USING (class_index)
-WHERE results.rowid IN (SELECT row FROM newest)
-ORDER BY captured_at DESC, results.name;
+SELECT label, folder_id, name, epoch_ms(captured_at) AS at_ms, round(probability, 3) AS probability, accepted
+FROM of_tow JOIN twelfth USING (class_index)
+WHERE captured_at >= since
+ORDER BY captured_at DESC, name;
 
 -- name: cells
 -- A column is a leg, or a step of time if `column_s` is given. Without `step_m`, it is one cell.

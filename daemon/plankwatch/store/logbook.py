@@ -50,9 +50,8 @@ class Logbook:
         """A frame log belongs to its hour folder, wherever that is mounted."""
         return self._logs.get(("frames", folder_id), LogRecord(0, "frames", name, folder_id))._replace(name=name)
 
-    def refuse(self, kind: LogKind, name: str, cause: str, folder_id: int | None = None) -> None:
+    def refuse(self, log: LogRecord, cause: str) -> None:
         """Note why a file cannot be used. What it gave before is kept."""
-        log = self.find(kind, name) if folder_id is None else self.find_frames(folder_id, name)
         with self._db.transaction():
             self._save(log._replace(refusal=cause))
 
