@@ -21,6 +21,7 @@ class FileSettings(_Section, frozen=True):
     settle_s: float = Field(1.0, ge=0, le=600)
     give_up_s: float = Field(10.0, ge=0, le=3600)
     quiet_s: float = Field(15.0, gt=0, le=3600)
+    least_free_mb: float = Field(100.0, ge=0, le=10**6)
 
 
 class ClassSettings(_Section, frozen=True):
@@ -109,6 +110,10 @@ class Config(TowSettings, frozen=True):
     @property
     def log_sources(self) -> list[tuple[Literal["navigation", "sensors"], LogSource]]:
         return [*(("navigation", s) for s in self.navigation), *(("sensors", s) for s in self.sensors)]
+
+    @property
+    def feeds(self) -> list[tuple[Literal["navigation", "sensors"], LogSource]]:
+        return [(kind, source) for kind, source in self.log_sources if source.is_feed]
 
     def given_for(self, tow: str) -> dict[str, Any]:
         """The settings of a tow that were really given."""

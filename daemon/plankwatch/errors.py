@@ -11,3 +11,19 @@ class UnusableImageError(PlankwatchError):
 
 class UnusableLogError(PlankwatchError):
     """A frame log, or a sensor or navigation file, cannot be read. Its message is the reason, without the path."""
+
+
+class RefusedImageError(UnusableImageError):
+    """The cause cannot be that the file is still being written, so there is no point in waiting."""
+
+
+class UnusableScoresError(PlankwatchError):
+    """A model ran, and what it gave are not probabilities."""
+
+
+class UndatedFolderError(PlankwatchError):
+    """Nothing tells the year of an hour folder."""
+
+
+class DatabaseError(PlankwatchError):
+    """The database or its journal cannot be opened or written. What was committed is safe."""

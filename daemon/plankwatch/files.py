@@ -1,9 +1,10 @@
-"""Output files that appear whole or not at all."""
+"""Small things about files: writing one whole or not at all, telling that it changed, and where it lies."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from plankwatch.errors import PlankwatchError
@@ -22,7 +23,7 @@ def draft_of(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     check_place()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent)
+        scratch = tempfile.TemporaryDirectory(prefix=f".{path.name}.", suffix=".draft", dir=path.parent)
     except OSError as error:
         raise PlankwatchError(f"Cannot write {path}: {error.strerror}.") from error
     with scratch:
@@ -32,6 +33,35 @@ def draft_of(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             os.fsync(file.fileno())
         check_place()
         draft.replace(path)
+        sync_folder(path.parent)
+
+
+def remove_drafts(folder: Path, pattern: str) -> None:
+    """Those that a killed program left of the files that match."""
+    for draft in folder.glob(f".{pattern}.*.draft"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's newest names survive a power cut, on systems that can."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def lies_within(path: str | Path, root: Path) -> bool:
+    """Whether it still does once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(root))
+
+
+def free_bytes(path: Path) -> int | None:
+    """On the disk that holds this file, or would."""
+    with suppress(OSError):
+        return shutil.disk_usage(next(folder for folder in path.absolute().parents if folder.exists())).free
+    return None
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, int]:

@@ -94,11 +94,11 @@ def test_a_level_from_the_page_lasts_until_the_configs_changes(serve):
 
 def test_no_file_outside_the_roi_tree_is_served(serve, ship, tmp_path):
     link = put_roi(ship.tow, at(1))
-    link.unlink()
-    link.symlink_to(put(tmp_path / "private.tif"))
     put(ship.hour / "stray.tif")
     with serve() as daemon:
         wait_until(lambda: daemon.status().classified == 2)
+        link.unlink()
+        link.symlink_to(put(tmp_path / "private.tif"))
 
         def thumbnail(name):
             return ask(daemon, f"/api/thumbnail?{urlencode({'folder': 1, 'name': name})}")
@@ -141,8 +141,12 @@ def test_bad_requests_get_a_reason_and_the_daemon_goes_on(serve, ship):
     assert ship.rows("SELECT text, noted_at::VARCHAR FROM notes") == [("a\0'b", "2021-06-10 12:30:59.1")]
 
 
-def test_a_port_in_use_or_a_bad_address_is_named(serve, tmp_path):
+def test_a_port_in_use_or_a_bad_address_is_named(serve, ship, tmp_path):
     with serve() as daemon:
-        for address, cause in ((urlsplit(daemon.url).netloc, "in use"), ("8556", "like 127.0.0.1:8556")):
-            with pytest.raises(PlankwatchError, match=cause), serve(http=address, db=tmp_path / "second.duckdb"):
-                pass
+        taken, db = urlsplit(daemon.url).netloc, tmp_path / "second.duckdb"
+        with serve(http=taken, db=db) as second:
+            assert "in use" in second.status().alarms["page"]
+        with pytest.raises(PlankwatchError, match="in use"):
+            ship.run_once(http=taken, db=db)
+        with pytest.raises(PlankwatchError, match=r"like 127\.0\.0\.1:8556"), serve(http="8556", db=db):
+            pass

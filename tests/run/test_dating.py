@@ -7,7 +7,7 @@ import pytest
 
 from plankwatch.autodeck.names import clock_ms_of
 from plankwatch.errors import PlankwatchError
-from rig import MOMENT, put, put_roi, wait_until
+from rig import MOMENT, put, put_frames, put_roi, wait_until
 
 COPIED = datetime(2024, 2, 2, 17, 45, tzinfo=UTC)
 
@@ -122,3 +122,20 @@ def test_live_files_that_disagree_with_the_clock_raise_an_alarm_until_they_agree
         assert "instrument's clock" in wait_until(lambda: daemon.status().alarms.get("clock"))
         put_roi(ship.tow, datetime.now(UTC))
         wait_until(lambda: not daemon.status().alarms)
+
+
+def test_correcting_a_future_year_corrects_the_age_of_the_data(ship):
+    put_roi(ship.tow)
+    put_frames(ship.tow, [0, 1], lambda _: 10)
+    assert ship.run_once(year=2150).data_age_s < 0
+    for settings in ({"year": 2021}, {}):
+        age_s = ship.run_once(**settings).data_age_s
+        assert age_s == pytest.approx((datetime.now(UTC) - MOMENT).total_seconds(), abs=600)
+
+
+def test_a_folder_that_cannot_be_dated_does_not_stop_a_live_tow(ship):
+    put_as_autodeck(ship.rois / "copied", datetime.now(UTC) - timedelta(days=180), written=COPIED)
+    with ship.running() as daemon:
+        assert "Cannot tell the year" in wait_until(lambda: daemon.status().alarms.get("undated"))
+        put_roi(ship.tow, datetime.now(UTC))
+        wait_until(lambda: daemon.status().classified == 1)

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from plankwatch.errors import PlankwatchError
-from rig import DIATOM, MOMENT, SNOW, picture, put, put_roi, tiff, write_model
+from rig import DIATOM, MOMENT, SNOW, picture, put, put_roi, tiff
 
 NAMES = "SELECT parse_filename(path) FROM {} ORDER BY ALL"
 
@@ -165,10 +165,39 @@ def test_sources_are_never_changed(ship):
     assert snapshot() == before
 
 
-def test_results_of_two_models_are_never_mixed(ship, tmp_path):
-    put_roi(ship.tow)
+def test_files_deleted_to_make_room_keep_their_results(ship):
+    paths = [put_roi(ship.tow, MOMENT + timedelta(seconds=second)) for second in range(60)]
     ship.run_once()
-    put_roi(ship.tow, index=1)
-    with pytest.raises(PlankwatchError, match="cannot be mixed"):
-        ship.run_once(model=write_model(tmp_path / "other.onnx", gain=0.2))
-    assert ship.run_once().classified == 2
+    for doomed in (paths[10:15], paths[:10] + paths[15:40], paths[40:]):
+        for path in doomed:
+            path.unlink()
+        assert ship.run_once().classified == 60
+    for second in (0.5, 58.5):  # Late files at both ends are not a second extraction.
+        os.utime(put_roi(ship.tow, MOMENT + timedelta(seconds=second)))
+    status = ship.run_once()
+    assert (status.classified, status.rejected) == (62, 0)
+
+
+def test_a_second_extraction_takes_the_place_of_the_first(ship):
+    moments = [MOMENT + timedelta(seconds=second) for second in range(20)]
+    for moment in moments:
+        put_roi(ship.tow, moment)
+    ship.run_once()
+    shutil.rmtree(ship.tow)
+    for moment in moments[2:-2]:
+        os.utime(put_roi(ship.tow, moment, DIATOM, index=1))
+    for _ in range(2):
+        ship.run_once()
+        assert ship.rows("SELECT label, count FROM community WHERE count > 0") == [("diatom", 16)]
+        assert ship.rows("SELECT (SELECT count(*) FROM rejects), (SELECT count(*) FROM earlier_rois)") == [(20, 20)]
+
+
+def test_links_are_followed_only_within_the_tree(ship, tmp_path):
+    put_roi(ship.tow).with_name("roi.4500000001.tif").symlink_to(put(ship.rois / "kept.tif", tiff(SNOW)))
+    (ship.hour / "roi.4500000002.tif").symlink_to(put(tmp_path / "private.tif"))
+    (ship.hour.parent / "h12ctd.dat").symlink_to(put(tmp_path / "private.txt", b"secret\n"))
+    (ship.hour.parent / "h11ctd.dat").symlink_to("nowhere")
+    status = ship.run_once(year=2021)
+    assert (status.classified, status.rejected) == (2, 1)
+    assert "out of the watched folder" in str(status.alarms)
+    assert "secret" not in str(status.alarms) + str(ship.rows("FROM logs"))

@@ -21,7 +21,7 @@ PATIENT = {"settle_s": 0.2, "give_up_s": 600}
 @pytest.fixture(params=["events", "scans alone"], autouse=True)
 def source(request, monkeypatch):
     if request.param == "scans alone":
-        monkeypatch.setattr("plankwatch.run.daemon.watch", lambda *_: None)
+        monkeypatch.setattr("plankwatch.run.pipeline.watch", lambda *_: None)
 
 
 def now():

@@ -199,3 +199,12 @@ def test_a_silent_feed_raises_an_alarm(ship, monkeypatch):
     monkeypatch.setattr(feeds, "SILENCE_S", 0.1)
     with ship.running(navigation=f"udp://127.0.0.1:{free_udp_port()}") as daemon:
         assert "nothing usable" in str(wait_until(lambda: daemon.status().alarms))
+
+
+def test_a_refusal_ends_when_the_setting_that_caused_it_is_put_back(ship, tmp_path):
+    put_roi(ship.tow)
+    source = put_track(tmp_path / "gps.log", range(5), northward)
+    wrong = {"source": source, "columns": {"latitude": "no such column"}}
+    for navigation, is_refused in ((source, False), (wrong, True), (source, False)):
+        assert bool(ship.run_once(navigation=[navigation]).alarms) == is_refused
+    assert ship.rows("SELECT readings, problem FROM logs") == [(5, None)]

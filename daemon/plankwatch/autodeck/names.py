@@ -28,7 +28,7 @@ class RoiName(NamedTuple):
 
 def is_meant_as_roi(name: str) -> bool:
     """False for stray files, which are none of our business."""
-    return name.lower().endswith(IMAGE_SUFFIXES) and _ROI_START.match(name) is not None and name.isprintable()
+    return name.lower().endswith(IMAGE_SUFFIXES) and _ROI_START.match(name) is not None
 
 
 def parse_roi_name(name: str) -> RoiName | None:

@@ -44,6 +44,11 @@ def decode_autodeck(data: bytes) -> Image.Image | None:
     return None
 
 
+def lacks_directory(data: bytes) -> bool:
+    """Whether it is a TIFF that ends before its directory begins, as one of Autodeck's does while it is written."""
+    return data.startswith(_MAGIC) and not 0 < int.from_bytes(data[4:_HEADER_BYTES], "little") < len(data)
+
+
 def encode_autodeck(picture: Image.Image) -> bytes:
     """An 8-bit RGB picture as Autodeck would save it, with each value at the top of a 16-bit word."""
     pixels: bytes = (np.asarray(picture).astype("<u2") << 8).tobytes()

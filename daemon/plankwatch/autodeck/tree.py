@@ -33,14 +33,9 @@ class Tree(NamedTuple):
     problems: list[str]
 
 
-def checked_root(root: Path) -> Path:
-    """`root` with its links resolved, if it is a folder that may hold tows."""
-    root = root.resolve()
-    if not root.is_dir():
-        raise PlankwatchError(f"{root} is not a folder. Name the cruise, `rois` or tow folder; is the share mounted?")
+def refuse_other_data(root: Path) -> None:
     if banned := [part for part in root.parts[-4:] if part.lower() in NOT_TOW_DATA]:
         raise PlankwatchError(f"{root} is in `{banned[0]}`, which holds no tow data. Name the `rois` folder instead.")
-    return root
 
 
 def walk(root: Path) -> Tree:
@@ -76,7 +71,7 @@ def _add_frame_logs(tree: Tree, day_folder: str, only_hour: int | None = None) -
     for name in names:
         if (log := FRAME_LOG.fullmatch(name)) and only_hour in (None, hour_number := int(log[2])):
             place = HourFolder(tow, f"{day_name}/{folders.get(hour_number, log[1])}", int(day_name[1:]), hour_number)
-            status = os.stat(path := f"{day_folder}/{name}")
+            status = os.stat(path := f"{day_folder}/{name}", follow_symlinks=os.path.exists(path))
             tree.frame_logs[place] = FrameLog(path, stamp_of(status))
             tree.changed_ns.setdefault(place, 0)
 

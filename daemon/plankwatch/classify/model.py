@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from plankwatch.classify import devices
 from plankwatch.classify.card import read_card
-from plankwatch.errors import PlankwatchError
+from plankwatch.errors import PlankwatchError, UnusableScoresError
 from plankwatch.options import Device
 from plankwatch.read.preprocess import Batch, Prepared, stack
 from plankwatch.science.filters import quantise
@@ -25,24 +26,26 @@ class Model:
     def __init__(self, source: str | Path, device: Device = "auto") -> None:
         path = BUILT_IN.get(str(source), Path(source))
         try:
-            data = path.read_bytes()
+            self.data = data = path.read_bytes()
         except OSError as error:
             raise PlankwatchError(
                 f"Cannot read the model {source}: {error.strerror}. Name an .onnx file, or {' or '.join(BUILT_IN)}."
             ) from error
         self.name = path.stem
+        self.is_built_in = str(source) in BUILT_IN
         self.sha256 = hashlib.sha256(data).hexdigest()
         try:
-            self._session = devices.open_session(data, devices.CPU)
+            self._session = self._on_cpu = devices.open_session(data, devices.CPU)
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise PlankwatchError(f"{source} is damaged, or not an ONNX model: {error}") from error
         self.card = read_card(self._session.get_modelmeta().custom_metadata_map, str(source))
         self.gpu_problem: str | None = None
         self._padded_sizes: Sequence[int] = ()
+        self._needs_gpu = device == "cuda"
         self._warm_up(1)
         if device == "cuda" or (device == "auto" and devices.gpu_present()):
-            self._move_to_gpu(data)
-        if device == "cuda" and self.gpu_problem:
+            self._move_to_gpu()
+        if self._needs_gpu and self.gpu_problem:
             raise PlankwatchError(f"{self.gpu_problem} Or use --device cpu.")
 
     @property
@@ -66,28 +69,43 @@ class Model:
         return quantise(self.probabilities(stack(padded, self.card.preprocessing))[: len(pictures)])
 
     def probabilities(self, batch: Batch) -> NDArray[np.float32]:
+        """If the GPU fails on a batch that the CPU can score, the CPU takes over for good."""
+        session = self._session
         try:
-            probabilities: NDArray[np.float32] = self._session.run(["scores"], batch._asdict())[0]
+            return self._run(session, batch)
+        except PlankwatchError as error:
+            if session is self._on_cpu:
+                raise
+            probabilities = self._run(self._on_cpu, batch)
+            if self._needs_gpu:
+                raise PlankwatchError(str(error)) from error
+            # A CUDA error spoils the whole process.
+            self._leave_gpu(f"{str(error).rstrip('.')}. Restart Plankwatch to try the GPU again.")
+            return probabilities
+
+    def _run(self, session: Any, batch: Batch) -> NDArray[np.float32]:
+        try:
+            probabilities: NDArray[np.float32] = session.run(["scores"], batch._asdict())[0]
         except Exception as error:
-            raise PlankwatchError(f"The model {self.name} failed on {self.provider}: {error}") from error
+            raise PlankwatchError(f"The model {self.name} failed on {session.get_providers()[0]}: {error}") from error
         expected = (len(batch.pixels), len(self.card.classes))
         if probabilities.shape != expected or not (probabilities.min() >= 0 and probabilities.max() <= 1):
-            raise PlankwatchError(f"The model {self.name} does not give one probability for each of its classes.")
+            raise UnusableScoresError(f"The model {self.name} does not give one probability for each of its classes.")
         return probabilities
 
-    def _move_to_gpu(self, data: bytes) -> None:
-        on_cpu = self._session
+    def _move_to_gpu(self) -> None:
         try:
-            self._session = devices.open_session(data, devices.CUDA)
+            self._session, self._padded_sizes = devices.open_session(self.data, devices.CUDA), _CUDA_BATCHES
             for size in _CUDA_BATCHES:
                 self._warm_up(size)
-            self._padded_sizes = _CUDA_BATCHES
         except Exception as error:
-            self._session = on_cpu
-            self.gpu_problem = (
+            self._leave_gpu(
                 f"CUDA cannot be used: {str(error).rstrip('.')}. "
                 "Check that `nvidia-smi` works and that Plankwatch's `cuda` extra is installed."
             )
+
+    def _leave_gpu(self, problem: str) -> None:
+        self._session, self._padded_sizes, self.gpu_problem = self._on_cpu, (), problem
 
     def _warm_up(self, size: int) -> None:
         side = self.card.preprocessing.side_px

@@ -2,13 +2,16 @@
 
 import math
 import shlex
+import signal
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from plankwatch.cli import upkeep
 from plankwatch.cli.terminal import (
     DEVICE_HELP,
     MODEL_HELP,
@@ -23,9 +26,10 @@ from plankwatch.cli.terminal import (
     stop_on_signals,
 )
 from plankwatch.errors import PlankwatchError
-from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device
+from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device, LogFormat
 
 app = typer.Typer()
+app.add_typer(upkeep.app)
 
 
 @app.command()
@@ -60,19 +64,23 @@ def run(
         Option(metavar="HOST:PORT|off", help=f"The bridge page.  [default: {DEFAULT_HTTP}, or off with --once]"),
     ] = None,
     once: Annotated[bool, Option("--once", help="Work through what is there, and exit.")] = False,
+    log_format: Annotated[LogFormat, Option(help="One line an event, on standard error.")] = "text",
 ) -> None:
-    """Classify a tow as Autodeck writes it."""
+    """Classify a tow as Autodeck writes it. SIGHUP reloads the settings and the model."""
     stop = stop_on_signals()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     from plankwatch.config_file import load_config
 
     flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}
     water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
     sockets_and_logs = {"publish": publish, "http": http, "navigation": navigation, "sensors": sensors}
-    settings = load_config(config, flags | water | sockets_and_logs)
+    read_settings = partial(load_config, config, flags | water | sockets_and_logs)
+    settings = read_settings()
     from plankwatch.run.daemon import Daemon
 
-    start_logging("info")
+    start_logging("info", log_format)
     with Daemon(settings, once=once) as daemon:
+        signal.signal(signal.SIGHUP, lambda *_: stop.set() if once else daemon.reload(read_settings))
         status = daemon.run(stop)
     print(f"{settings.db} holds {status.classified:,} classified ROIs and {status.rejected:,} rejects.")
     if status.tow:

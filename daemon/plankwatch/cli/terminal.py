@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from plankwatch.options import DEFAULT_DATABASE, Device
+from plankwatch.options import DEFAULT_DATABASE, Device, LogFormat
 
 MODEL_HELP = "An .onnx file from `train`, or a built-in model: demo or zoolake."
 DEVICE_HELP = "auto takes an NVIDIA GPU where there is one; cuda never runs on the CPU."
@@ -43,15 +43,7 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-def start_logging(level: str) -> None:
-    import structlog
+def start_logging(level: str, form: LogFormat = "text") -> None:
+    from plankwatch import log
 
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper("%Y-%m-%dT%H:%M:%SZ"),
-            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), pad_event_to=0, pad_level=False, sort_keys=False),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda: structlog.WriteLogger(sys.stderr),
-    )
+    log.start_logging(level, form)

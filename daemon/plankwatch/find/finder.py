@@ -7,13 +7,15 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck.names import HOUR_FOLDER, is_meant_as_roi
 from plankwatch.autodeck.tree import HourFolder, walk
+from plankwatch.errors import UndatedFolderError
 from plankwatch.files import printable
 from plankwatch.find.folder import Folder
 from plankwatch.find.frame_logs import FrameLogs
@@ -21,6 +23,7 @@ from plankwatch.find.inbox import Inbox
 from plankwatch.find.register import Register
 from plankwatch.find.sighting import Sighting
 from plankwatch.pace import Pace
+from plankwatch.progress import Progress
 from plankwatch.store.ledger import Ledger
 
 _TICK_S = 0.1
@@ -29,6 +32,8 @@ _MOST_ACTIVE = 4
 _REFILL_BELOW = 4000
 _MOST_HINTS = 10_000
 _LAST_FRAMES_S = 2.0
+_LATELY_NS = 10 * 10**9
+_MISSED = -1  # in place of the time of a folder that could not be scanned
 _FEW = 50  # files that may be on their way while a folder counts as caught up
 
 
@@ -36,21 +41,29 @@ class Finder:
     """All of its state belongs to the thread in `run`. Other threads post to it with `hint`, `defer` and `confirm`."""
 
     def __init__(
-        self, root: Path, register: Register, ledger: Ledger, frame_logs: FrameLogs, inbox: Inbox, alarms: Alarms
+        self,
+        root: Path,
+        register: Register,
+        ledger: Ledger,
+        frame_logs: FrameLogs,
+        inbox: Inbox,
+        alarms: Alarms,
+        progress: Progress,
     ) -> None:
         self.backlog = 0  # files found and not yet recorded
         self.strays = 0
-        self.looked = time.monotonic()  # when it last came round. A share that hangs stops it.
         self.frame_logs = frame_logs
         self._root = root
         self._register = register
         self._ledger = ledger
         self._inbox = inbox
         self._alarms = alarms
-        self._started_ns = time.time_ns()
+        self._progress = progress
+        self._is_final = False
+        self._live_after_ns = time.time_ns()
         self._mail: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._folders: dict[str, Folder] = {}
-        self._changed_ns: dict[Folder, int] | None = None
+        self._changed_ns: dict[Folder, int] = {}  # as each was when it was last scanned
         self._behind: dict[Folder, int | None] = {}  # with its unqueued files, once counted; the last is next
         self._open: set[Folder] = set()
         self._active: dict[Folder, float] = {}  # with the time of its last new file; the newest is last
@@ -60,6 +73,7 @@ class Finder:
         self._sweeps = itertools.count()
         self._tree_problems: list[str] = []
         self._unlistable: dict[Folder, str] = {}
+        self._undated: dict[Folder, str] = {}
         self._walk_pace = Pace(50, 0.5, 10)
         self._walk_wanted = False
 
@@ -77,6 +91,8 @@ class Finder:
 
     def run(self, stop: threading.Event, *, once: bool) -> None:
         """Find files until `stop` is set or, if `once`, until all that were there are recorded."""
+        self._is_final = once
+        self._progress.beat("find")
         self._walk_pace.run_if_due(self._walk)
         chores: list[tuple[Pace, Callable[[], None]]] = [
             (self._walk_pace, self._walk),
@@ -86,8 +102,8 @@ class Finder:
         ]
         bookkeeping = Pace(20, _TICK_S)
         while not stop.is_set():
-            worked = self._work_on_backlog()
-            worked |= self.frame_logs.read_one(partial(self._is_caught_up, most=0 if once else _FEW), final=once)
+            self._progress.beat("find")
+            worked = self._work_on_backlog() | self._read_frames()
             if once and not worked and not self._behind and not any(folder.busy for folder in self._open):
                 break
             self._read_mail(0 if worked else _TICK_S)
@@ -106,10 +122,15 @@ class Finder:
         self._read_mail(0)
         self._walk()
         deadline = time.monotonic() + _LAST_FRAMES_S
-        while time.monotonic() < deadline and self.frame_logs.read_one(
-            partial(self._is_caught_up, most=_FEW), final=False
-        ):
+        while time.monotonic() < deadline and self._read_frames():
             pass
+
+    def _read_frames(self) -> bool:
+        """False if no frame log is due."""
+        if place := self.frame_logs.next_due(self._is_caught_up):
+            with self._looking_at(self._folders[place.path]):
+                self.frame_logs.read_on(place, final=self._is_final)
+        return place is not None
 
     def _read_mail(self, wait_s: float) -> None:
         try:
@@ -123,26 +144,36 @@ class Finder:
         self._walk_wanted = False
         tree = walk(self._root)
         self._tree_problems = tree.problems
-        if self._changed_ns and not tree.changed_ns and not tree.problems:
+        if not tree.changed_ns and not tree.problems and (self._folders or self._register.knows_tows()):
             self._tree_problems = [f"{self._root} has lost all its tows. Is the share still mounted?"]
         if new := [place for place in tree.changed_ns if place.path not in self._folders]:
             self._register.add(new)
+            self._changed_ns = {
+                f: ns for f, ns in self._changed_ns.items() if f not in self._undated
+            }  # They may date it.
             self._folders |= {place.path: Folder(place, self._register, self._ledger) for place in new}
         self.frame_logs.notice(tree.frame_logs)
         oldest_first = sorted(tree.changed_ns, key=lambda place: (tree.changed_ns[place], place))
         found = {self._folders[place.path]: tree.changed_ns[place] for place in oldest_first}
-        if self._changed_ns is None:
-            self._changed_ns = found
-            self._behind = dict.fromkeys(found)
-            self._active = dict.fromkeys(list(found)[-1:], time.monotonic())
+        self._unlistable = {folder: cause for folder, cause in self._unlistable.items() if folder in found}
+        self._undated = {folder: cause for folder, cause in self._undated.items() if folder in found}
+        # One that has gone is forgotten, so that it is scanned when it is back.
+        known = {folder: changed_ns for folder, changed_ns in self._changed_ns.items() if folder in found}
+        if not known or len(found) - len(known) > _MOST_ACTIVE:  # At a start, or when a share has been mounted.
+            self._behind |= dict.fromkeys(folder for folder in found if folder not in known)
+            for folder in list(found)[-1:]:
+                self._activate(folder)
+            self._changed_ns = found | known
+            self._live_after_ns = max(self._live_after_ns, time.time_ns() - _LATELY_NS)
             return
+        self._changed_ns = known
         for folder, changed_ns in found.items():
             # An active folder is listed anyway. Its change stays unnoted, so it gets a last scan when it goes quiet.
-            if folder not in self._active and self._changed_ns.get(folder) != changed_ns:
-                if folder not in self._changed_ns:
+            if folder not in known or (folder not in self._active and known[folder] != changed_ns):
+                if folder not in known:
                     self._activate(folder)
-                self._changed_ns[folder] = changed_ns
-                self._scan(folder, thorough=False)
+                was_missed, self._changed_ns[folder] = known.get(folder, _MISSED) == _MISSED, changed_ns
+                self._scan(folder, thorough=was_missed)
 
     def _work_on_backlog(self) -> bool:
         """Queue the newest folder that is behind if there is room, or else count one. False if neither is needed."""
@@ -151,17 +182,15 @@ class Finder:
             return True
         for folder, count in self._behind.items():
             if count is None:
-                self._open.add(folder)
-                try:
-                    self._behind[folder] = folder.count_unrecorded()
-                except OSError:
-                    self._behind[folder] = 0  # Its scan will report the cause.
+                self._behind[folder] = 0
+                with self._looking_at(folder):
+                    self._behind[folder] = folder.count_undone()
                 return True
         return False
 
-    def _is_caught_up(self, place: HourFolder, most: int) -> bool:
-        folder = self._folders[place.path]
-        return folder not in self._behind and folder not in self._unlistable and len(folder.busy) <= most
+    def _is_caught_up(self, place: HourFolder) -> bool:
+        folder, most = self._folders[place.path], 0 if self._is_final else _FEW
+        return folder.busy_new <= most and not any(folder in s for s in (self._behind, self._unlistable, self._undated))
 
     def _scan_active(self, *, thorough: bool) -> None:
         for folder in list(self._active):
@@ -175,17 +204,35 @@ class Finder:
     def _scan(self, folder: Folder, *, thorough: bool, backlog: bool = False) -> None:
         fresh_after_ns: float = 0
         if folder in self._behind:  # Its first scan must be thorough, and must tell live files from old ones.
-            fresh_after_ns = math.inf if backlog and folder not in self._active else self._started_ns
+            fresh_after_ns = math.inf if backlog and folder not in self._active else self._live_after_ns
             thorough = True
             del self._behind[folder]
-        self._open.add(folder)
         self._unlistable.pop(folder, None)
-        try:
+        self._undated.pop(folder, None)
+        with self._looking_at(folder):
             self._queue(folder.scan(fresh_after_ns=fresh_after_ns, thorough=thorough))
+        self._progress.beat("find")
+
+    @contextmanager
+    def _looking_at(self, folder: Folder) -> Iterator[None]:
+        """A folder that cannot be read or dated costs no other, and is looked at again."""
+        self._open.add(folder)
+        try:
+            yield
         except FileNotFoundError:
-            pass
+            self._look_again(folder)
         except OSError as error:
             self._unlistable[folder] = f"{folder.path} cannot be read: {error.strerror}."
+            self._look_again(folder)
+        except UndatedFolderError as error:
+            if self._is_final:
+                raise
+            self._undated[folder] = str(error)
+
+    def _look_again(self, folder: Folder) -> None:
+        """At the next walk. An hour with only a frame log has no folder to miss."""
+        if self._changed_ns.get(folder):
+            self._changed_ns[folder] = _MISSED
 
     def _activate(self, folder: Folder) -> None:
         self._active.pop(folder, None)
@@ -202,16 +249,16 @@ class Finder:
             self._behind[folder] = (self._behind.get(folder) or 0) + 1
 
     def _on_hint(self, path: str, closed: bool) -> None:
-        above, name = os.path.split(path)
+        above, name = os.path.dirname(path), printable(os.path.basename(path))
         if (folder := self._folders.get(above)) is None:
             self._walk_wanted |= HOUR_FOLDER.fullmatch(name) is not None
         elif is_meant_as_roi(name):
             if name not in folder.busy:
-                self._open.add(folder)
-                found = folder.check(name)
-                for sighting in found:
-                    sighting.closed = closed
-                self._queue(found)
+                with self._looking_at(folder):
+                    found = folder.check(name)
+                    for sighting in found:
+                        sighting.closed = closed
+                    self._queue(found)
                 return
             sighting = folder.busy[name]
             sighting.closed, sighting.touched = closed, True
@@ -224,6 +271,7 @@ class Finder:
                 self._settle(sighting, 0)
             elif sighting.wait_s is None:
                 self._folders[sighting.folder_path].release(sighting, recorded=False)
+                self._look_again(self._folders[sighting.folder_path])  # It may be the share that has blinked.
             else:
                 self._settle(sighting, sighting.wait_s)
 
@@ -256,8 +304,7 @@ class Finder:
         for folder in [f for f in self._open if not f.busy and f not in self._active]:
             folder.close()
             self._open.remove(folder)
-        self.looked = time.monotonic()
         self.backlog = sum(len(f.busy) for f in self._open) + sum(count or 0 for count in self._behind.values())
         self.strays = sum(folder.strays for folder in self._folders.values())
-        problems = [*self._tree_problems, *self._unlistable.values()]
-        self._alarms.set("source", printable(problems[0]) if problems else None)
+        self._alarms.set("source", next(iter([*self._tree_problems, *self._unlistable.values()]), None))
+        self._alarms.set("undated", next(iter(self._undated.values()), None))

@@ -1,17 +1,19 @@
 """Follows Autodeck's frame logs."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck import clock
 from plankwatch.autodeck.frames import parse_frame
 from plankwatch.autodeck.names import DAY_MS
 from plankwatch.autodeck.tree import FrameLog, HourFolder
-from plankwatch.errors import UnusableLogError
-from plankwatch.files import printable
+from plankwatch.errors import UndatedFolderError, UnusableLogError
+from plankwatch.files import lies_within, printable
 from plankwatch.find.register import Register
 from plankwatch.sensors.follow import Passage, read_on
 from plankwatch.sensors.readings import Readings
@@ -21,8 +23,9 @@ from plankwatch.store.logbook import Logbook
 class FrameLogs:
     """An hour's frames are read only once its ROIs are, or water that nobody has looked at would count as empty."""
 
-    def __init__(self, register: Register, logbook: Logbook, alarms: Alarms) -> None:
+    def __init__(self, root: Path, register: Register, logbook: Logbook, alarms: Alarms) -> None:
         self.grew = -math.inf  # when a log last gave new frames while we watched, on the monotonic clock
+        self._root = root
         self._register = register
         self._logbook = logbook
         self._alarms = alarms
@@ -36,30 +39,34 @@ class FrameLogs:
         self._due |= {place: log for place, log in logs.items() if self._seen.get(place) != log}
         self._seen = logs
 
-    def read_one(self, is_caught_up: Callable[[HourFolder], bool], *, final: bool) -> bool:
-        """Read on in the newest log that has changed. False if there is none."""
-        ready = (place for place in self._due if is_caught_up(place))
-        if (place := max(ready, key=lambda place: self._due[place].stamp[1], default=None)) is None:
-            return False
+    def next_due(self, is_caught_up: Callable[[HourFolder], bool]) -> HourFolder | None:
+        """The hour of the newest log that has changed."""
+        return max(filter(is_caught_up, self._due), key=lambda place: self._due[place].stamp[1], default=None)
+
+    def read_on(self, place: HourFolder, *, final: bool) -> None:
         found = self._due.pop(place)
         name, alarm = printable(found.path), f"frames {printable(found.path)}"
         log = self._logbook.find_frames(folder_id := self._register.enter(place, None), name)
         try:
+            if os.path.islink(found.path) and not lies_within(found.path, self._root):
+                raise UnusableLogError("it is a link that leads out of the watched folder")
             if read_on(found.path, log, partial(self._parse, place), self._logbook, final=final):
                 self._due[place] = found
         except UnusableLogError as error:
             self._logbook.refuse(log, str(error))
+        except UndatedFolderError:
+            self._due[place] = found
+            raise
         except OSError as error:
             self._alarms.set(alarm, f"{name} cannot be read: {error.strerror}.")
             self._seen = {other: log for other, log in self._seen.items() if other != place}
-            return True
+            return
         now = self._logbook.find_frames(folder_id, name)
         self._alarms.set(alarm, now.complaint)
         if now.readings != log.readings and found != (self._at_start or {}).get(place):
             self.grew = time.monotonic()
         if now.last_ms is not None:  # The settings may date it differently now.
             self._register.enter(place, now.last_ms % DAY_MS)
-        return True
 
     def _parse(self, place: HourFolder, passage: Passage) -> Readings:
         readings, clocks_ms = Readings([]), []

@@ -15,7 +15,7 @@ from plankwatch.autodeck.frames import parse_frame
 from plankwatch.autodeck.names import frame_log_path, is_meant_as_roi, parse_roi_name
 from plankwatch.autodeck.tree import HourFolder
 from plankwatch.config import Config
-from plankwatch.errors import PlankwatchError
+from plankwatch.errors import UndatedFolderError
 from plankwatch.files import printable
 from plankwatch.find.tows import identify_tow
 from plankwatch.sensors.follow import lines_of
@@ -57,6 +57,11 @@ class Register:
             for place, clock_ms in self._dated.items():
                 self._date(place, clock_ms)
 
+    def knows_tows(self) -> bool:
+        """Whether the ledger has any tow in the watched folder."""
+        root = Path(printable(self._root))
+        return any(Path(tow.source).is_relative_to(root) for tow in self._ledger.tows.values())
+
     def find(self, place: HourFolder) -> FolderRecord | None:
         """The folder's record, if it has one. Its tow must hold files, or it could not be recognised."""
         if place.tow not in self._tow_ids:
@@ -84,7 +89,10 @@ class Register:
         )
 
     def _save(self, record: FolderRecord) -> int:
+        before = self._ledger.folders.get(record.folder_id)
         self._ledger.save_folder(record)
+        if before and before.dating and before.dating != record.dating:
+            self._logbook.reload()
         self._folder_ids[record.tow_id, record.within_tow] = record.folder_id
         return record.folder_id
 
@@ -139,7 +147,7 @@ class Register:
         else:
             dating, source = self._by_neighbour(place), "a neighbouring folder"
         if dating is None:
-            raise PlankwatchError(
+            raise UndatedFolderError(
                 f"Cannot tell the year of {printable(place.path)}: Autodeck records none, and the files' own times do "
                 "not agree with their names. Give --year, or set `year` in the config file. "
                 "If 1 January is d001, give --day-base 1 too."

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from plankwatch.autodeck import clock
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels
-from plankwatch.errors import UnusableImageError
+from plankwatch.errors import DatabaseError, UnusableImageError
 from plankwatch.page.plots import Choice, Json, Plots
 from plankwatch.page.thumbnails import thumbnail
 from plankwatch.page.wording import describe_shift, doubts
@@ -113,7 +113,8 @@ class Api:
             entry("/api/alert", _Level, self._set_level),
             Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
         ]
-        return Starlette(routes=routes, exception_handlers={ValidationError: _invalid, UnusableImageError: _missing})
+        handlers: dict[Any, Any] = {ValidationError: _invalid, UnusableImageError: _missing, DatabaseError: _paused}
+        return Starlette(routes=routes, exception_handlers=handlers)
 
     def _state(self) -> Json:
         spans_ms = dict(self.database.outdated.spans_ms)
@@ -167,14 +168,14 @@ class Api:
 
     def _add_note(self, note: _Note) -> None:
         """Without a time, a note is for now, or for the end of a tow that is not under way."""
-        first_ms, last_ms = self.database.outdated.spans_ms[tow_id := self._tow_id(note.tow)]
+        first_ms, last_ms = self.database.outdated.spans_ms[self._tow_id(note.tow)]
         now_ms = clock.now_ms()
         at_ms = note.at_ms or (now_ms if abs(now_ms - last_ms) <= clock.TOLERANCE_MS else last_ms)
         if not first_ms - 6 * clock.TOLERANCE_MS <= at_ms <= last_ms + 6 * clock.TOLERANCE_MS:
             raise HTTPException(422, "That time is not within an hour of the tow.")
         if note.kind == "note" and not note.text:
             raise HTTPException(422, "Write the note first.")
-        self.entries.add_note(tow_id, at_ms, note.kind, note.text)
+        self.entries.add_note(note.tow, at_ms, note.kind, note.text)
 
     def _withdraw(self, withdrawal: _Withdrawal) -> None:
         if not self.entries.withdraw_note(withdrawal.note_id):
@@ -200,3 +201,7 @@ def _invalid(_: Request, error: Exception) -> Response:
 
 def _missing(_: Request, error: Exception) -> Response:
     return PlainTextResponse(f"This ROI cannot be shown: {error}.", 404)
+
+
+def _paused(_: Request, __: Exception) -> Response:
+    return PlainTextResponse("The database is closed for now, so nothing can be shown or saved. Try again.", 503)

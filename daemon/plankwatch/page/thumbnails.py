@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 from plankwatch.errors import UnusableImageError
+from plankwatch.files import lies_within
 from plankwatch.read.decode import open_picture
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
@@ -17,8 +18,8 @@ def thumbnail(database: Database, root: Path, folder_id: int, name: str) -> byte
         places = fixed.rows(sql, "roi_file", folder_id=folder_id, name=name)
     if not places:
         raise UnusableImageError("no such ROI")
-    path = Path(places[0]["source"], places[0]["within_tow"], name).resolve()
-    if not path.is_relative_to(root):
+    path = Path(places[0]["source"], places[0]["within_tow"], name)
+    if not lies_within(path, root):
         raise UnusableImageError("not in the watched folder")
     picture = open_picture(path)
     picture.thumbnail((_SIDE_PX, _SIDE_PX))

@@ -7,6 +7,7 @@ from rich.console import Group, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from plankwatch.log import one_line
 from plankwatch.publish.messages import (
     ClassCount,
     ConcentrationMessage,
@@ -47,8 +48,7 @@ class Board:
             )
         if silent_s > _SILENCE_S:
             return Text(f"NOT LIVE: nothing from {self._endpoint} for {silent_s:.0f} s", "bold white on red")
-        counts = f"{status.classified:,} classified, {status.rejected:,} rejected, {status.backlog:,} waiting"
-        return Text(f"{status.condition.capitalize()}: {counts}, {status.rate_per_s:,.0f} a second", "bold")
+        return Text(f"{status.condition.capitalize()}: {_totals(status)}", "bold")
 
     def summary(self) -> Text:
         """One line, for a log."""
@@ -90,13 +90,29 @@ class Board:
         return Group(*lines, table, *([Text(f"and {len(seen) - room} rarer classes")] if len(seen) > room else []))
 
     def _alarms(self) -> list[str]:
-        if not self._status:
-            return []
-        alerts = (f"ALERT: {label} is above {level:,g} per m³" for label, level in self._status.alerts.items())
-        return [*(f"ALARM: {text}" for text in self._status.alarms.values()), *alerts]
+        return _warnings(self._status) if self._status else []
 
     def _shift(self) -> ShiftMessage | None:
         return self._shifts.get(self._status.tow or "") if self._status else None
+
+
+def describe_status(status: StatusMessage) -> str:
+    lines = [f"{status.condition.upper()}: {one_line(status.explanation)}", f"{_totals(status)}."]
+    if status.tow:
+        lines.append(f"Tow {one_line(status.tow)}, newest ROI {status.last_captured_at}.")
+    lines.append(f"Model {status.model_name} on {status.provider}. {status.notice or ''}".strip())
+    lines.append(f"{status.disk_free_gb or 0:,.1f} GB free.")
+    return "\n".join([*lines, *(_warnings(status) or ["No alarms."])])
+
+
+def _totals(status: StatusMessage) -> str:
+    counts = f"{status.classified:,} classified, {status.rejected:,} rejected, {status.backlog:,} waiting"
+    return f"{counts}, {status.rate_per_s:,.0f} a second"
+
+
+def _warnings(status: StatusMessage) -> list[str]:
+    alerts = (f"ALERT: {label} is above {level:,g} per m³" for label, level in status.alerts.items())
+    return [*(f"ALARM: {one_line(text)}" for text in status.alarms.values()), *alerts]
 
 
 def _last(seconds: int) -> str:

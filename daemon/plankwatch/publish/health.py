@@ -6,7 +6,6 @@ from plankwatch.autodeck.clock import TOLERANCE_MS
 from plankwatch.publish.messages import Condition
 
 BEHIND_FILES = 200
-_HUNG_S = 30.0
 _NOT_COUNTING = {
     "deck": "The vehicle is on deck, so nothing is being counted.",
     "surface": "The vehicle is at the surface, so nothing is being counted.",
@@ -17,8 +16,8 @@ _NOT_COUNTING = {
 class Signs(NamedTuple):
     """Ages are in seconds, and infinite for what has not happened since the daemon started."""
 
+    pause_alarm: str | None
     source_alarm: str | None
-    look_age_s: float  # since the folder was last looked at
     backlog: int
     roi_age_s: float  # since a new ROI arrived
     frame_age_s: float  # since a frame log grew
@@ -30,8 +29,10 @@ class Signs(NamedTuple):
 
 def diagnose(signs: Signs, quiet_s: float) -> tuple[Condition, str]:
     has_rois, has_frames = signs.roi_age_s <= quiet_s, signs.frame_age_s <= quiet_s
-    if signs.source_alarm or signs.look_age_s > _HUNG_S:
-        return "share gone", signs.source_alarm or "The Autodeck folder has stopped answering. Check the share."
+    if signs.pause_alarm:
+        return "paused", signs.pause_alarm
+    if signs.source_alarm:
+        return "share gone", signs.source_alarm
     if signs.backlog > BEHIND_FILES:
         return (
             "classifier behind",

@@ -5,7 +5,9 @@ from typing import ClassVar, Literal, get_args
 from pydantic import BaseModel
 
 SCHEMA_VERSION = 1
-Condition = Literal["live", "no plankton", "not counting", "recording", "no frames", "classifier behind", "share gone"]
+Condition = Literal[
+    "live", "no plankton", "not counting", "recording", "no frames", "classifier behind", "share gone", "paused"
+]
 
 
 class Origin(BaseModel):

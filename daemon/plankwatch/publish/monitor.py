@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import zmq
 from rich.console import Console
@@ -10,10 +12,12 @@ from rich.live import Live
 from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_ENDPOINT
 from plankwatch.publish.board import Board
-from plankwatch.publish.messages import decode
+from plankwatch.publish.messages import StatusMessage, decode
+from plankwatch.store.state import status_endpoint
 
 _REDRAW_S = 0.25
 _LINE_EVERY_S = 2.0
+_ANSWER_S = 3.0
 
 
 def frames(endpoint: str, done: Callable[[], bool]) -> Iterator[list[bytes]]:
@@ -35,6 +39,17 @@ def frames(endpoint: str, done: Callable[[], bool]) -> Iterator[list[bytes]]:
             while (left_s := deadline - time.monotonic()) > 0 and socket.poll(round(left_s * 1000)):
                 arrived.append(socket.recv())
             yield arrived
+
+
+def ask_status(database: Path) -> StatusMessage | None:
+    """Of the daemon that writes this database, whatever its ports are. None if there is no answer."""
+    deadline = time.monotonic() + _ANSWER_S
+    with suppress(FileNotFoundError), status_endpoint(database) as endpoint:
+        for arrived in frames(endpoint, lambda: time.monotonic() >= deadline):
+            for message in map(decode, reversed(arrived)):
+                if isinstance(message, StatusMessage) and message.state == "running":
+                    return message
+    return None
 
 
 def monitor(endpoint: str, done: Callable[[], bool]) -> None:

@@ -1,5 +1,6 @@
 """An image file to an 8-bit RGB picture, or the reason why not."""
 
+import errno
 import io
 import os
 import stat
@@ -11,8 +12,9 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from plankwatch.autodeck.tiff import decode_autodeck
-from plankwatch.errors import UnusableImageError
+from plankwatch.autodeck.tiff import decode_autodeck, lacks_directory
+from plankwatch.errors import RefusedImageError, UnusableImageError
+from plankwatch.files import lies_within
 
 MAX_BYTES = 100_000_000
 MAX_PIXELS = 25_000_000
@@ -29,26 +31,47 @@ class Decoded(NamedTuple):
     surely_whole: bool  # A TIFF whose directory follows its pixels cannot decode before they are all written.
 
 
-def read_file(path: str | Path) -> tuple[bytes, os.stat_result]:
-    """The file's bytes, and its status from before they were read, so that a later change always shows."""
-    descriptor = os.open(path, _OPEN_FLAGS)
+def read_file(path: str | Path, within: Path | None = None) -> tuple[bytes, os.stat_result]:
+    """The file's bytes, and its status from before they were read, so that a later change always shows.
+
+    A link is followed only to a file `within` the folder, if one is given.
+    """
+    try:
+        descriptor = os.open(path, _OPEN_FLAGS | (os.O_NOFOLLOW if within else 0))
+    except OSError as error:
+        if error.errno == errno.ENXIO:
+            raise RefusedImageError("not a regular file") from error
+        if not within or error.errno != errno.ELOOP:
+            raise
+        if not (lies_within(path, within) and os.path.exists(path)):
+            raise RefusedImageError("a link that leads out of the watched folder, or nowhere") from error
+        return read_file(path)
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
-            raise UnusableImageError("not a regular file")
+            raise RefusedImageError("not a regular file")
         if status.st_size > MAX_BYTES:
-            raise UnusableImageError(f"larger than the limit of {MAX_BYTES:,} bytes")
+            raise RefusedImageError(f"larger than the limit of {MAX_BYTES:,} bytes")
         return os.read(descriptor, status.st_size), status
     finally:
         os.close(descriptor)
 
 
-def decode(data: bytes) -> Decoded:
-    """Decode every pixel. Sixteen-bit samples keep their high byte, so bit depth does not change a picture."""
+def decode_plainly(data: bytes) -> Decoded | None:
+    """What needs no general decoder: Autodeck's own files, whole or not yet. None for any other."""
     if picture := decode_autodeck(data):
         return Decoded(picture, surely_whole=True)
     if not data:
         raise UnusableImageError("empty file")
+    if lacks_directory(data):
+        raise UnusableImageError("cut short")
+    return None
+
+
+def decode(data: bytes) -> Decoded:
+    """Decode every pixel. Sixteen-bit samples keep their high byte, so bit depth does not change a picture."""
+    if decoded := decode_plainly(data):
+        return decoded
     try:
         with Image.open(io.BytesIO(data), formats=("TIFF", "PNG", "JPEG", "BMP")) as image:
             return Decoded(_as_rgb(image), surely_whole=_has_directory_last(image))
@@ -57,7 +80,7 @@ def decode(data: bytes) -> Decoded:
     except UnidentifiedImageError as error:
         raise UnusableImageError("cut short, or not a TIFF, PNG, JPEG or BMP image") from error
     except Image.DecompressionBombError as error:
-        raise UnusableImageError(_TOO_MANY_PIXELS) from error
+        raise RefusedImageError(_TOO_MANY_PIXELS) from error
     except Exception as error:  # Damaged bytes surface from Pillow as many different types.
         raise UnusableImageError(f"damaged or cut short: {error}") from error
 
@@ -72,7 +95,7 @@ def open_picture(path: Path) -> Image.Image:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
-        raise UnusableImageError(_TOO_MANY_PIXELS)
+        raise RefusedImageError(_TOO_MANY_PIXELS)
     if image.mode in ("I", "F"):
         raise UnusableImageError("signed, 32-bit or floating-point samples have no known brightness scale")
     tags = image.tag_v2 if isinstance(image, TiffImageFile) else {}

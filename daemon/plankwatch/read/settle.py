@@ -1,16 +1,20 @@
 """Decides whether a file that may still be being written is whole, broken, or worth another look."""
 
+import os
 import time
 import zlib
+from contextlib import suppress
 from enum import Enum, auto
+from pathlib import Path
 
 from PIL import Image
 
 from plankwatch.config import FileSettings
-from plankwatch.errors import UnusableImageError
+from plankwatch.errors import RefusedImageError, UnusableImageError
 from plankwatch.files import stamp_of
 from plankwatch.find.sighting import Sighting
-from plankwatch.read.decode import decode, read_file
+from plankwatch.read.decode import read_file
+from plankwatch.read.isolated import Decoder
 from plankwatch.store.records import TRY_AGAIN
 
 _ZERO_TAIL = bytes(32)
@@ -22,7 +26,7 @@ class Unready(Enum):
     REJECT = auto()  # for the sighting's reason
 
 
-def examine(sighting: Sighting, settings: FileSettings) -> Image.Image | Unready:
+def examine(sighting: Sighting, root: Path, decoder: Decoder, settings: FileSettings) -> Image.Image | Unready:
     """The picture if the file is whole. Notes on the sighting what the next look needs to know."""
     if sighting.reason:
         return Unready.REJECT
@@ -30,11 +34,13 @@ def examine(sighting: Sighting, settings: FileSettings) -> Image.Image | Unready
     data, picture, problem = b"", None, None
     sighting.stamp = TRY_AGAIN
     try:
-        data, status = read_file(f"{sighting.folder_path}/{sighting.name}")
+        data, status = read_file(path := f"{sighting.folder_path}/{sighting.name}", root)
     except FileNotFoundError:
         sighting.wait_s = None
         return Unready.WAIT
-    except UnusableImageError as error:
+    except RefusedImageError as error:
+        with suppress(OSError):
+            sighting.stamp = stamp_of(os.stat(path, follow_symlinks=os.path.exists(path)))
         sighting.reason = str(error)
         return Unready.REJECT
     except OSError as error:
@@ -44,9 +50,12 @@ def examine(sighting: Sighting, settings: FileSettings) -> Image.Image | Unready
         # A live file's age counts for nothing, since the clock of the PC that wrote it may be wrong.
         age_s = max(0, time.time() - status.st_mtime) if sighting.appeared_ms is None else 0
         try:
-            picture, surely_whole = decode(data)
+            picture, surely_whole = decoder.decode(data)
             if surely_whole or closed:
                 return picture
+        except RefusedImageError as error:
+            sighting.reason = str(error)
+            return Unready.REJECT
         except UnusableImageError as error:
             problem = str(error)
 

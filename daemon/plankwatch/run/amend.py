@@ -11,8 +11,11 @@ from plankwatch.alarms import Alarms
 from plankwatch.config import Config
 from plankwatch.errors import PlankwatchError
 from plankwatch.sensors.files import LogFiles
-from plankwatch.store.database import Database, open_for_reading
+from plankwatch.store.database import Database
+from plankwatch.store.entries import Entries
+from plankwatch.store.journal import Journal
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.state import sole_use
 from plankwatch.store.survey import Survey
 
 _LOGS = """SELECT name, readings, first_at, last_at, skipped, problem FROM logs
@@ -41,11 +44,13 @@ def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Log], list[C
 
     Settings go to the tows below `config.rois`, or to all if none is there.
     """
-    if feeds := [source.source for _, source in config.log_sources if source.is_feed and not config.rois]:
-        raise PlankwatchError(f"{feeds[0]} is a live feed. Give it to `plankwatch run`.")
-    open_for_reading(config.db).close()
-    with closing(Database(config.db)) as database:
+    if config.feeds and not config.rois:
+        raise PlankwatchError(f"{config.feeds[0][1].source} is a live feed. Give it to `plankwatch run`.")
+    if not config.db.is_file():
+        raise PlankwatchError(f"There is no database at {config.db}.")
+    with sole_use(config.db, patience_s=0), closing(Database(config.db)) as database:
         logbook = Logbook(database)
+        loss = Entries(database, logbook, Journal(database), {}).catch_up()
         with database.snapshot() as sql:
             tows = sql.execute("SELECT tow_id, tow, source FROM tow_folders").fetchall()
         if strange := config.tows.keys() - {name for _, name, _ in tows}:
@@ -59,4 +64,5 @@ def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Log], list[C
         Survey(database, logbook).update()
         with database.snapshot() as sql:
             logs = [Log(*row) for row in sql.execute(_LOGS).fetchall()]
-            return logs, [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()], list(problems.values())
+            coverage = [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()]
+        return logs, coverage, [*filter(None, [loss]), *problems.values()]

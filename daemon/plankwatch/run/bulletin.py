@@ -1,21 +1,17 @@
 """The daemon's present state, as messages."""
 
 import math
-import shutil
 import threading
 import time
 import uuid
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck import clock
-from plankwatch.classify.classes import Labels
-from plankwatch.classify.model import Model
-from plankwatch.config import Config
+from plankwatch.files import free_bytes
 from plankwatch.find.finder import Finder
 from plankwatch.publish.health import BEHIND_FILES, Signs, diagnose
 from plankwatch.publish.messages import (
@@ -29,33 +25,24 @@ from plankwatch.publish.messages import (
     StatusMessage,
 )
 from plankwatch.publish.publisher import Publisher
+from plankwatch.run.setup import Setup
 from plankwatch.science.shift import is_pure
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.models import StoredModel
 from plankwatch.store.tally import Sample, Tally
 
 _HEARTBEAT_S = 0.5
-_POLL_S = 0.05
 _RATE_SPAN_S = 10
 
 
 class Bulletin:
-    """The writer posts to it after each commit. Its own thread keeps the heartbeat and greets late subscribers."""
+    """The writer posts to it after each commit. The daemon calls `beat` many times a second."""
 
-    def __init__(
-        self,
-        publisher: Publisher | None,
-        config: Config,
-        model: Model,
-        labels: Labels,
-        finder: Finder,
-        logbook: Logbook,
-        alarms: Alarms,
-    ) -> None:
+    def __init__(self, publisher: Publisher, setup: Setup, finder: Finder, logbook: Logbook, alarms: Alarms) -> None:
         self.concentration: ConcentrationMessage | None = None
         self._publisher = publisher
-        self._config = config
-        self._model = model
-        self._labels = labels
+        self._config, _, self._model, self._labels = setup
+        self._status_due = 0.0
         self._finder = finder
         self._logbook = logbook
         self._alarms = alarms
@@ -69,17 +56,16 @@ class Bulletin:
         self._alerts: dict[str, AlertMessage] = {}
         self._roi_arrived = -math.inf
 
-    def post(self, tallies: Sequence[tuple[str, Tally]], added: int, rejected: int, *, live: bool) -> None:
+    def post(self, tallies: Sequence[tuple[str, StoredModel, Tally]], added: int, rejected: int, *, live: bool) -> None:
         """Announce what has been committed. `live` if any of it was not there at the start."""
-        changed = {tow: self._describe(tow, tally) for tow, tally in tallies}
+        changed = {tow: self._describe(tow, model, tally) for tow, model, tally in tallies}
         with self._lock:
             self._tows |= changed
             self._rejected = rejected
             self._roi_arrived = time.monotonic() if live else self._roi_arrived
             self._recent.append((time.monotonic(), added))
             self._forget_old_commits()
-        if self._publisher:
-            self._publisher.send(lambda: [*(m for pair in changed.values() for m in pair), self.status()])
+        self._publisher.send(lambda: [*(m for pair in changed.values() for m in pair), self.status()])
 
     def announce(self, message: ConcentrationMessage | AlertMessage) -> None:
         with self._lock:
@@ -87,8 +73,7 @@ class Bulletin:
                 self._alerts[message.label] = message
             else:
                 self.concentration = message
-        if self._publisher:
-            self._publisher.send(lambda: [message])
+        self._publisher.send(lambda: [message])
 
     def active_alerts(self) -> dict[str, AlertMessage]:
         """For the thread that announces them, or under the lock."""
@@ -100,26 +85,24 @@ class Bulletin:
     def is_behind(self) -> bool:
         return self._finder.backlog > BEHIND_FILES
 
-    def run(self, stop: threading.Event) -> None:
-        due = 0.0
-        while self._publisher and not stop.wait(_POLL_S):
-            if self._publisher.has_new_subscriber():
-                self._publisher.send(self._everything)
-            elif time.monotonic() >= due:
-                due = time.monotonic() + _HEARTBEAT_S
-                self._publisher.send(lambda: [self.status()])
+    def beat(self) -> None:
+        """Greet a new subscriber, or keep the heartbeat."""
+        if self._publisher.has_new_subscriber():
+            self._publisher.send(self._everything)
+        elif time.monotonic() >= self._status_due:
+            self._status_due = time.monotonic() + _HEARTBEAT_S
+            self._publisher.send(lambda: [self.status()])
 
     def sign_off(self) -> None:
         self._stopped = True
-        if self._publisher:
-            self._publisher.send(self._everything)
+        self._publisher.send(self._everything)
 
     def status(self) -> StatusMessage:
         with self._lock:
             self._forget_old_commits()
             counts = [message for message, _ in self._tows.values()]
             newest = max(counts, key=lambda message: message.last_captured_at, default=None)
-            signs = self._signs(newest)
+            signs = self._signs(newest, alarms := self._alarms.current())
             condition, explanation = diagnose(signs, self._config.files.quiet_s)
             span_s = min(_RATE_SPAN_S, max(1, signs.running_s))
             return StatusMessage(
@@ -136,17 +119,17 @@ class Bulletin:
                 condition=condition,
                 explanation=explanation,
                 data_age_s=signs.data_age_s,
-                disk_free_gb=_free_gb(self._config.db),
-                alarms=self._alarms.current(),
+                disk_free_gb=None if (free := free_bytes(self._config.db)) is None else round(free / 1e9, 2),
+                alarms=alarms,
                 alerts={label: alert.level_per_m3 for label, alert in self.active_alerts().items()},
             )
 
-    def _signs(self, newest: CountsMessage | None) -> Signs:
+    def _signs(self, newest: CountsMessage | None, alarms: dict[str, str]) -> Signs:
         roi_s = datetime.fromisoformat(newest.last_captured_at).timestamp() if newest else 0
         now, newest_s = time.monotonic(), max(roi_s, self._logbook.newest_frame_ms / 1000)
         return Signs(
-            source_alarm=self._alarms.current().get("source"),
-            look_age_s=now - self._finder.looked,
+            pause_alarm=alarms.get("disk") or alarms.get("database"),
+            source_alarm=alarms.get("share") or alarms.get("source"),
             backlog=self._finder.backlog,
             roi_age_s=now - self._roi_arrived,
             frame_age_s=now - self._finder.frame_logs.grew,
@@ -175,10 +158,11 @@ class Bulletin:
             "notice": self._model.card.notice,
         }
 
-    def _describe(self, tow: str, tally: Tally) -> tuple[CountsMessage, ShiftMessage]:
+    def _describe(self, tow: str, model: StoredModel, tally: Tally) -> tuple[CountsMessage, ShiftMessage]:
         whole = self._state(tally.whole())
         end_ms, window = tally.newest_window()
-        about = self.origin() | {"tow": tow}
+        about = self.origin() | {"tow": tow, "model": model.sha256, "model_name": model.name}
+        about["notice"] = model.card.notice
         return (
             CountsMessage(
                 **about, n=whole.n, last_captured_at=clock.to_text(tally.last_captured_ms), classes=whole.classes
@@ -200,10 +184,3 @@ class Bulletin:
             for label, count, kept, living in zip(*columns, strict=True)
         ]
         return ShiftState(**sample.shift._asdict(), classes=classes)
-
-
-def _free_gb(path: Path) -> float | None:
-    try:
-        return round(shutil.disk_usage(path).free / 1e9, 2)
-    except OSError:
-        return None

@@ -9,6 +9,7 @@ import structlog
 
 from plankwatch.autodeck.clock import to_text
 from plankwatch.pace import Pace
+from plankwatch.progress import Progress
 from plankwatch.publish.messages import AlertMessage, ConcentrationMessage
 from plankwatch.run.bulletin import Bulletin
 from plankwatch.science.slices import start_of_last_ms
@@ -37,9 +38,10 @@ class Surveyor:
         self._window_s = window_s
         self._changed = -math.inf  # when the newest tow last did, on the monotonic clock
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, progress: Progress, stop: threading.Event) -> None:
         idle, busy = Pace(5, 0.5), Pace(40, 0.5)  # Only a backlog has a better use for the time.
         while not stop.wait(_POLL_S):
+            progress.beat("survey")
             (busy if self._bulletin.is_behind() else idle).run_if_due(self.catch_up)
 
     def catch_up(self) -> None:

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -12,10 +12,12 @@ import structlog
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck import clock
+from plankwatch.config import ShiftSettings
 from plankwatch.files import printable
 from plankwatch.find.finder import Finder
 from plankwatch.find.inbox import Inbox
 from plankwatch.find.sighting import Sighting
+from plankwatch.progress import Progress
 from plankwatch.run.bulletin import Bulletin
 from plankwatch.run.stages import Scored
 from plankwatch.store.ledger import Ledger
@@ -34,25 +36,24 @@ class Writer:
     def __init__(
         self,
         ledger: Ledger,
-        new_tally: Callable[[int], Tally],
-        step_ms: int,
+        shift: ShiftSettings,
         finder: Finder,
         bulletin: Bulletin,
         alarms: Alarms,
     ) -> None:
         self._ledger = ledger
-        self._new_tally = new_tally
-        self._step_ms = step_ms
+        self._shift = shift
         self._finder = finder
         self._bulletin = bulletin
         self._alarms = alarms
         self._tallies: dict[int, Tally] = {}
-        self._reject_log_due = 0.0
+        self._wholly_stale: set[int] = set()
         self._reload()
 
-    def run(self, scored: queue.Queue[Scored], inbox: Inbox, stop: threading.Event) -> None:
+    def run(self, scored: queue.Queue[Scored], inbox: Inbox, progress: Progress, stop: threading.Event) -> None:
         shifts_due, log_due = 0.0, time.monotonic() + _LOG_EVERY_S
         while not stop.is_set():
+            progress.beat("write")
             if batches := _gather(scored, inbox):
                 self._commit(batches)
             if (now := time.monotonic()) >= shifts_due:
@@ -65,21 +66,25 @@ class Writer:
 
     def catch_up(self) -> None:
         """Bring the stored shifts level with the stored ROIs."""
-        if self._ledger.redated.is_set():
+        if self._ledger.recount.is_set():
             self._reload()
-        for tow_id in self._ledger.stale_tows & self._tallies.keys():
-            self._ledger.save_shifts(self._tallies[tow_id].take_update(complete=False))
+        for tow_id in self._wholly_stale | (self._ledger.stale_tows & self._tallies.keys()):
+            tally = self._tallies.get(tow_id) or self._new_tally(tow_id)
+            self._ledger.save_shifts(tally.take_update(complete=tow_id in self._wholly_stale))
+        self._wholly_stale.clear()
 
     def _reload(self) -> None:
-        self._ledger.redated.clear()
+        self._ledger.recount.clear()
+        self._wholly_stale = set(self._ledger.stale_tows)
         self._tallies = {}
-        self._count(self._ledger.counts(self._step_ms))
-        for tow_id in set(self._ledger.stale_tows):
-            tally = self._tallies.get(tow_id) or self._new_tally(tow_id)
-            self._ledger.save_shifts(tally.take_update(complete=True))
+        self._count(self._ledger.counts(self._shift.step_s * 1000))
         for tally in self._tallies.values():
             tally.forget_changes()
         self._post(self._tallies, added=0)
+
+    def _new_tally(self, tow_id: int) -> Tally:
+        model = self._ledger.model_of(tow_id)
+        return Tally(tow_id, model.labels, model.law, self._shift)
 
     def _commit(self, batches: Sequence[Scored]) -> None:
         rois = [sighting for batch in batches for sighting in batch.sightings]
@@ -101,10 +106,9 @@ class Writer:
             changed |= self._count(added)
             self._check_clock(rois, added)
         self._post(changed, len(rois), live=any(s.appeared_ms and not s.replaces for s in rois))
-        if (new := [s for s in rejects if not s.replaces]) and time.monotonic() >= self._reject_log_due:
-            self._reject_log_due = time.monotonic() + _LOG_EVERY_S
-            path = printable(f"{new[0].folder_path}/{new[0].name}")
-            log.warning(f"Rejected {path}: {new[0].reason}. The `rejects` view lists all", all=self._ledger.rejected)
+        if new := next((s for s in rejects if not s.replaces), None):
+            path = printable(f"{new.folder_path}/{new.name}")
+            log.warning("Rejected a file", path=path, reason=new.reason, in_rejects_view=self._ledger.rejected)
 
     def _count(self, counts: Counts) -> set[int]:
         tow_ids = set(np.unique(counts.tow_id).tolist())
@@ -115,7 +119,7 @@ class Writer:
         return tow_ids
 
     def _post(self, tow_ids: Iterable[int], added: int, *, live: bool = False) -> None:
-        tallies = [(self._ledger.tows[tow_id].name, self._tallies[tow_id]) for tow_id in tow_ids]
+        tallies = [(self._ledger.tows[i].name, self._ledger.model_of(i), self._tallies[i]) for i in tow_ids]
         self._bulletin.post(tallies, added, self._ledger.rejected, live=live)
 
     def _check_clock(self, rois: Sequence[Sighting], added: Counts) -> None:

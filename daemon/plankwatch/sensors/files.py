@@ -10,6 +10,7 @@ from plankwatch.alarms import Alarms
 from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
 from plankwatch.files import printable, stamp_of
+from plankwatch.progress import Progress
 from plankwatch.sensors.cnv import is_cnv, parse_cnv
 from plankwatch.sensors.follow import Passage, read_on
 from plankwatch.sensors.nmea import is_nmea, parse_nmea
@@ -39,8 +40,9 @@ class LogFiles:
         self._problems: dict[str, str] = {}
         self._refused: dict[str, Stamp] = {}
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self, progress: Progress, stop: threading.Event) -> None:
         while not stop.is_set():
+            progress.beat("logs")
             if not self.look(final=False):
                 stop.wait(_POLL_S)
         self.look(final=False)

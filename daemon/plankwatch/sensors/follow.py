@@ -44,6 +44,8 @@ def read_on(path: str, log: LogRecord, parse: Callable[[Passage], Readings], log
         status = os.fstat(file.fileno())
         stamp, offset = stamp_of(status), log.offset_bytes
         if stamp == log.stamp:
+            if log.refusal:  # It was other settings that could not read it.
+                logbook.refuse(log, None)
             return False
         head = file.read(_HEAD_BYTES)
 

@@ -19,6 +19,7 @@ from plankwatch.sensors.readings import POSITION, Readings
 _ANY_SENTENCE = re.compile(r"\$[A-Z]{5},")
 _USEFUL = re.compile(r"\$[A-OQ-Z][A-Z](GGA|RMC|GLL|GNS|ZDA),[^$*\s]*(\*[0-9A-Fa-f]{2})?")
 _STAMP = re.compile(r"\d{4}[-/]\d\d[-/]\d\d[T ,]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+_GARBLED = (ValueError, TypeError, AttributeError, OverflowError)  # pynmea2 leaves a garbled field as text.
 _ROLLOVER_MS = 1024 * 7 * DAY_MS
 
 
@@ -46,7 +47,7 @@ def parse_nmea(passage: Passage, source: LogSource, arrived_ms: int | None = Non
                 sentences.append(_Sentence(number, logged_ms, *_parse(match[0].upper(), match[1])))
             except pynmea2.ChecksumError:
                 readings.skip(number, f"{match[0]} fails its checksum")
-            except (ValueError, TypeError, AttributeError):  # pynmea2 leaves a garbled field as text.
+            except _GARBLED:
                 readings.skip(number, f"{match[0]} is garbled")
     if not any(sentence.position for sentence in sentences):
         if not passage.lines_before and not arrived_ms and len(passage.lines) > 20:
@@ -65,13 +66,24 @@ def parse_nmea(passage: Passage, source: LogSource, arrived_ms: int | None = Non
     return readings
 
 
+def stated_instant_ms(lines: Sequence[str], source: LogSource) -> int | None:
+    """The receiver's own date and time, if a line gives both and its checksum vouches for them."""
+    for match in filter(None, map(_USEFUL.search, lines)):
+        if match[1] in ("RMC", "ZDA") and match[2]:
+            with suppress(*_GARBLED):
+                sentence = _Sentence(0, None, *_parse(match[0].upper(), match[1]))
+                if sentence.position or match[1] == "ZDA":  # Without a fix, a receiver's date is a guess.
+                    return _stated_ms(sentence, source)
+    return None
+
+
 def _parse(text: str, kind: str) -> tuple[int | None, int | None, tuple[float, float] | None]:
     sentence = pynmea2.parse(text)
     clock_ms = clock_ms_of(sentence.timestamp) if sentence.timestamp else None
     day_ms = None
     if kind in ("RMC", "ZDA"):
-        with suppress(TypeError, ValueError):  # A receiver that has just started knows no date.
-            day_ms = _midnight_ms(sentence.datestamp)
+        with suppress(*_GARBLED):  # A receiver that has just started knows no date.
+            day_ms = _midnight_ms(sentence.datestamp) if sentence.datestamp.year < 2200 else None
     if kind == "ZDA" or not sentence.lat or not _has_fix(sentence, kind):
         return clock_ms, day_ms, None
     if sentence.lat_dir not in ("N", "S") or sentence.lon_dir not in ("E", "W") or not sentence.lon:

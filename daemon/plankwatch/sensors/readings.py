@@ -19,6 +19,12 @@ class Readings:
         self.at_ms.append(at_ms)
         self.numbers.append(numbers)
 
+    def extend(self, later: "Readings") -> None:
+        self.at_ms += later.at_ms
+        self.numbers += later.numbers
+        self.skipped += later.skipped
+        self.problem = self.problem or later.problem
+
     def add_position(self, at_ms: int, latitude: float, longitude: float) -> None:
         """A missing position is no reading, and nor is the 0° 0° of a receiver without a fix."""
         if abs(latitude) > 90 or not -180 <= longitude <= 360:

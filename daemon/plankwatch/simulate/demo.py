@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from plankwatch.config import AlertSettings, Config, LogSource, ShiftSettings
+from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_DATABASE
 from plankwatch.publish.monitor import monitor
 from plankwatch.run.daemon import Daemon
@@ -54,6 +55,8 @@ def demo(
 
     with Daemon(config) as daemon, ThreadPoolExecutor(2) as threads:
         before = daemon.status()  # An earlier tow in this folder must not be overlapped.
+        if problem := before.alarms.get("publish") or before.alarms.get("page"):
+            raise PlankwatchError(problem)
         head_start_s = _HEAD_START_S if before.data_age_s is None else min(_HEAD_START_S, max(0, before.data_age_s - 1))
         sea = Sea(front_m=SPEED_M_S * (head_start_s + min(20, seconds / 3)))
         simulated = SimulatedTow(tow, gps_log, sea, datetime.now(UTC) - timedelta(seconds=head_start_s))

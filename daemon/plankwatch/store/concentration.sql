@@ -1,22 +1,22 @@
 -- Animals per cubic metre. Every figure, on the page too, comes from the macro `concentration`.
 
 -- The 95% limits of a Poisson count: exact (Garwood's) below 30, and Byar's formula, within 0.02%, from there on.
-CREATE MACRO poisson_low(n) AS CASE WHEN n < 30 THEN ([
+CREATE OR REPLACE MACRO poisson_low(n) AS CASE WHEN n < 30 THEN ([
     0, 0.025318, 0.24221, 0.61867, 1.0899, 1.6235, 2.2019, 2.8144, 3.4538, 4.1154, 4.7954, 5.4912, 6.2006, 6.9220,
     7.6539, 8.3954, 9.1454, 9.9031, 10.6679, 11.4392, 12.2165, 12.9993, 13.7873, 14.5800, 15.3773, 16.1787, 16.9841,
     17.7932, 18.6058, 19.4218
 ]::DOUBLE[])[n::BIGINT + 1] ELSE n * pow(1 - 1 / (9 * n) - 1.959964 / (3 * sqrt(n)), 3) END;
 
-CREATE MACRO poisson_high(n) AS CASE WHEN n < 30 THEN ([
+CREATE OR REPLACE MACRO poisson_high(n) AS CASE WHEN n < 30 THEN ([
     3.6889, 5.5716, 7.2247, 8.7673, 10.2416, 11.6683, 13.0595, 14.4227, 15.7632, 17.0848, 18.3904, 19.6820, 20.9616,
     22.2304, 23.4896, 24.7402, 25.9830, 27.2186, 28.4478, 29.6709, 30.8884, 32.1007, 33.3083, 34.5113, 35.7101,
     36.9049, 38.0960, 39.2836, 40.4678, 41.6488
 ]::DOUBLE[])[n::BIGINT + 1] ELSE (n + 1) * pow(1 - 1 / (9 * (n + 1)) + 1.959964 / (3 * sqrt(n + 1)), 3) END;
 
-CREATE MACRO mean_longitude(longitude) AS degrees(atan2(avg(sin(radians(longitude))), avg(cos(radians(longitude)))));
+CREATE OR REPLACE MACRO mean_longitude(longitude) AS degrees(atan2(avg(sin(radians(longitude))), avg(cos(radians(longitude)))));
 
 -- The water that counts, with its bin. A size that is NULL does not divide the tow.
-CREATE MACRO binned_slices(seconds, metres, kilometres, by_leg, since, until) AS TABLE
+CREATE OR REPLACE MACRO binned_slices(seconds, metres, kilometres, by_leg, since, until) AS TABLE
 SELECT
     *,
     coalesce(floor(epoch(start_at) / seconds), 0)::BIGINT AS time_bin,
@@ -32,7 +32,7 @@ WHERE excluded IS NULL
     AND (until IS NULL OR start_at < until::TIMESTAMP);
 
 -- A row for each class in each bin that was sampled: a zero is a row, and water that was not sampled is none.
-CREATE MACRO concentration(
+CREATE OR REPLACE MACRO concentration(
     seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL
 ) AS TABLE
 WITH water AS (
@@ -56,13 +56,14 @@ WITH water AS (
     SELECT tow, time_bin, depth_bin, distance_bin, leg_bin, label, sum(count) AS count, sum(accepted) AS accepted
     FROM binned_slices(seconds, metres, kilometres, by_leg, since, until) AS binned
     JOIN roi_places ON roi_places.tow_id = binned.tow_id AND slice_at = start_at
-    JOIN classes USING (class_index)
+    JOIN tow_models USING (tow)
+    JOIN classes USING (model_id, class_index)
     GROUP BY ALL
 ), dense AS (
     SELECT
         tow, label, coalesce(count, 0)::BIGINT AS count, coalesce(accepted, 0)::BIGINT AS accepted,
         water.* EXCLUDE (tow, time_bin, depth_bin, distance_bin, leg_bin), notice
-    FROM water CROSS JOIN labels LEFT JOIN seen USING (tow, time_bin, depth_bin, distance_bin, leg_bin, label)
+    FROM water JOIN labels USING (tow) LEFT JOIN seen USING (tow, time_bin, depth_bin, distance_bin, leg_bin, label)
 )
 SELECT
     tow, label, bin_start, count, accepted, volume_m3,
@@ -74,7 +75,7 @@ FROM dense;
 
 -- Each leg's mean between two depths. Every metre weighs the same, however long the vehicle stayed in it, and a leg
 -- that missed over 5% of them has no mean. The interval is Dobson's, for a weighted sum of Poisson counts.
-CREATE MACRO leg_means(top_m, bottom_m, since := NULL) AS TABLE
+CREATE OR REPLACE MACRO leg_means(top_m, bottom_m, since := NULL) AS TABLE
 WITH legs AS (
     SELECT
         tow, label, leg, direction, notice,
@@ -96,14 +97,14 @@ SELECT
 FROM legs;
 
 -- `pure` is the whole tow's.
-CREATE VIEW abundance AS
+CREATE OR REPLACE VIEW abundance AS
 SELECT binned.* EXCLUDE (leg, direction), estimate, estimate_low, estimate_high, pure, living, model
 FROM concentration(seconds := 60) AS binned JOIN community USING (tow, label);
 
-CREATE VIEW profile AS
+CREATE OR REPLACE VIEW profile AS
 SELECT binned.*, estimate, estimate_low, estimate_high, pure, living, model
 FROM concentration(metres := 5, by_leg := true) AS binned JOIN community USING (tow, label);
 
-CREATE VIEW transect AS
+CREATE OR REPLACE VIEW transect AS
 SELECT binned.* EXCLUDE (leg, direction), estimate, estimate_low, estimate_high, pure, living, model
 FROM concentration(kilometres := 1) AS binned JOIN community USING (tow, label);

@@ -1,6 +1,5 @@
 """Writes ROIs, rejects and shifts. Each write is one transaction, so a ROI is recorded wholly or not at all."""
 
-import json
 import threading
 from collections.abc import Mapping, Sequence
 
@@ -8,25 +7,36 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from plankwatch.alarms import AlarmEvent
 from plankwatch.autodeck import clock
 from plankwatch.autodeck.names import DAY_MS
-from plankwatch.classify.classes import Labels
-from plankwatch.classify.model import Model
-from plankwatch.errors import PlankwatchError
 from plankwatch.science.filters import judge
 from plankwatch.science.shift import Shift
 from plankwatch.store.database import Database
-from plankwatch.store.records import Classified, Counts, FolderRecord, Rejected, ShiftUpdate, Stamp, TowRecord
+from plankwatch.store.models import Models, StoredModel
+from plankwatch.store.records import (
+    OTHER_MODEL,
+    Classified,
+    Counts,
+    FolderRecord,
+    Rejected,
+    ShiftUpdate,
+    Stamp,
+    TowRecord,
+)
 
-_MODEL_ID = 1
 _COUNTS = """
     SELECT tow_id, max(epoch_ms(captured_at)) AS captured_ms, class_index, accepted, count(*) AS n
     FROM verdicts WHERE {} GROUP BY tow_id, epoch_ms(captured_at) // $step_ms, class_index, accepted
 """
 _NAMED = "folder_id = $folder_id AND name IN (SELECT name FROM incoming)"
-
+_LAST_FRAME = """
+    UPDATE log_files SET last_ms = (SELECT epoch_ms(max(measured_at)) FROM log_rows WHERE log_id = log_files.log_id)
+    WHERE folder_id = ?
+"""
 _DATED = [
     ("results", "captured_at", "folder_id = ?"),
+    ("earlier_results", "captured_at", "folder_id = ?"),
     ("log_rows", "measured_at", "log_id IN (SELECT log_id FROM log_files WHERE folder_id = ?)"),
 ]
 
@@ -34,19 +44,25 @@ _DATED = [
 class Ledger:
     """The finder's thread and the writer's take turns at it."""
 
-    def __init__(self, database: Database, model: Model, labels: Labels, monitor: Mapping[str, object]) -> None:
-        """`monitor` holds the settings that shifts depend on. If they have changed, every tow becomes stale."""
-        self._labels = labels
+    def __init__(self, database: Database, models: Models) -> None:
+        self._models = models
         self._db = database
-        self.redated = threading.Event()  # set when stored ROIs have moved in time
+        self.recount = threading.Event()  # set when stored ROIs have moved in time, or a tow has changed its model
         with self._db.transaction():
-            self._adopt(model, json.dumps({**monitor, "classes": [c.model_dump() for c in labels.classes]}))
-            tows = self._db.rows("SELECT tow_id, tow, source, stale FROM tow_folders")
+            tows = self._db.rows("SELECT tow_id, tow, source, stale, model_id FROM tow_folders")
             folders = self._db.rows("SELECT * REPLACE (epoch_ms(witnessed_at) AS witnessed_at) FROM hour_folders")
             [(self.rejected,)] = self._db.rows("SELECT count(*) FROM failures")
         self.tows = {row[0]: TowRecord(*row[:3]) for row in tows}
+        self._model_ids: dict[int, int | None] = {row[0]: row[4] for row in tows}
         self.stale_tows: set[int] = {row[0] for row in tows if row[3]}
         self.folders = {r[0]: FolderRecord._make([*r[:7], clock.Dating(*r[7:]) if r[7] else None]) for r in folders}
+
+    def model_of(self, tow_id: int) -> StoredModel:
+        return self._models.of_tow(self._model_ids.get(tow_id))
+
+    def save_alarms(self, events: Sequence[AlarmEvent]) -> None:
+        with self._db.transaction() as sql:
+            sql.executemany("INSERT INTO alarm_events VALUES (epoch_ms(?::BIGINT), ?, ?, ?)", events)
 
     def save_tow(self, tow: TowRecord) -> None:
         with self._db.transaction() as sql:
@@ -72,9 +88,14 @@ class Ledger:
 
     def known_files(self, folder_id: int) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
         """A folder's classified files, and its rejected ones."""
-        sql = "SELECT name, size_bytes, modified_ns FROM query_table(?) WHERE folder_id = ?"
         with self._db.transaction():
-            classified, rejected = (self._db.rows(sql, [table, folder_id]) for table in ("results", "failures"))
+            classified = self._db.rows(
+                "SELECT name, if(model_id = ?, size_bytes, ?), modified_ns FROM results WHERE folder_id = ?",
+                [self._models.model_id, OTHER_MODEL, folder_id],
+            )
+            rejected = self._db.rows(
+                "SELECT name, size_bytes, modified_ns FROM failures WHERE folder_id = ?", [folder_id]
+            )
         return {row[0]: row[1:] for row in classified}, {row[0]: row[1:] for row in rejected}
 
     def counts(self, step_ms: int) -> Counts:
@@ -116,7 +137,7 @@ class Ledger:
                 "INSERT INTO shifts SELECT ?, * REPLACE (epoch_ms(end_ms::BIGINT) AS end_ms) FROM incoming WHERE n > 0",
                 [update.tow_id],
             )
-            if not self.redated.is_set():  # Otherwise this update was made from times that no longer hold.
+            if not self.recount.is_set():  # Otherwise this update was made from what no longer holds.
                 sql.execute("UPDATE tow_folders SET stale = false WHERE tow_id = ?", [update.tow_id])
                 self.stale_tows.discard(update.tow_id)
 
@@ -124,31 +145,13 @@ class Ledger:
         columns = self._db.connection.execute(_COUNTS.format(condition), parameters).fetchnumpy()
         return Counts(**{name: np.asarray(column, np.int64) for name, column in columns.items()})
 
-    def _adopt(self, model: Model, monitor: str) -> None:
-        stored = self._db.rows("SELECT name, sha256, monitor FROM models")
-        if stored and stored[0][1:] == (model.sha256, monitor):
-            return
-        if stored and stored[0][1] != model.sha256 and self._db.rows("SELECT 1 FROM results LIMIT 1"):
-            raise PlankwatchError(
-                f"{self._db.path} holds results of the model {stored[0][0]} ({stored[0][1][:12]}), and counts "
-                f"from {model.name} ({model.sha256[:12]}) cannot be mixed with them. Use that model, or a new --db."
-            )
-        self._db.connection.execute("DELETE FROM models; DELETE FROM classes; UPDATE tow_folders SET stale = true")
-        self._db.connection.execute(
-            "INSERT INTO models VALUES (?, ?, ?, ?, ?, ?)",
-            [_MODEL_ID, model.name, model.sha256, model.card.notice, model.card.model_dump_json(), monitor],
-        )
-        classes = [{"class_index": index, **c.model_dump()} for index, c in enumerate(self._labels.classes)]
-        self._db.connection.register("incoming", pa.Table.from_pylist(classes))
-        self._db.connection.execute("INSERT INTO classes SELECT ?, * FROM incoming", [_MODEL_ID])
-
     def _add(self, classified: Sequence[Classified], scores: NDArray[np.uint16], now_ms: int) -> Counts:
         table = _table(classified, Classified._fields)
         folder_ids, of_row = np.unique(table["folder_id"].to_numpy(), return_inverse=True)
         folders = [self.folders[folder_id] for folder_id in folder_ids]
         middles_ms = np.array([folder.middle_ms for folder in folders])
         captured_ms = clock.nearest_instant_ms(table["clock_ms"].to_numpy(), middles_ms[of_row])
-        verdicts = judge(scores, self._labels.filters)
+        verdicts = judge(scores, self._models.of_tow(None).labels.filters)
         more = {
             "captured_at": captured_ms.astype("datetime64[ms]"),
             "class_index": verdicts.class_index,
@@ -158,16 +161,18 @@ class Ledger:
         self._db.connection.register("incoming", pa.table({name: table[name] for name in Classified._fields} | more))
         self._db.connection.execute(
             "INSERT INTO results BY NAME SELECT *, ? AS model_id, epoch_ms(?::BIGINT) AS recorded_at FROM incoming",
-            [_MODEL_ID, now_ms],
+            [self._models.model_id, now_ms],
         )
         for index, folder in enumerate(folders):
             self._mark_stale(folder.tow_id, int(captured_ms[of_row == index].min()))
+            self._mark_model(folder.tow_id)
         tow_id = np.array([folder.tow_id for folder in folders])[of_row]
         return Counts(tow_id, captured_ms, verdicts.class_index, verdicts.accepted.astype(int), np.ones_like(tow_id))
 
     def _withdraw(self, folder_id: int, names: Sequence[str]) -> Counts:
         self._db.connection.register("incoming", pa.table({"name": names}))
         counts = self._counts(_NAMED, {"folder_id": folder_id, "step_ms": 1})
+        self._db.rows(f"INSERT INTO earlier_results FROM results WHERE {_NAMED}", {"folder_id": folder_id})
         self._db.connection.execute(f"DELETE FROM results WHERE {_NAMED}", {"folder_id": folder_id})
         self.rejected -= self._db.rows(f"DELETE FROM failures WHERE {_NAMED}", {"folder_id": folder_id})[0][0]
         if len(counts.n):
@@ -185,8 +190,16 @@ class Ledger:
                 f"UPDATE {table} SET {column} = moved FROM incoming WHERE {of_folder} AND {clock_ms} = clock",
                 [folder.folder_id],
             )
+        self._db.rows(_LAST_FRAME, [folder.folder_id])
         self._mark_stale(folder.tow_id, 0)
-        self.redated.set()
+        self.recount.set()
+
+    def _mark_model(self, tow_id: int) -> None:
+        if (before := self._model_ids.get(tow_id)) != (model_id := self._models.model_id):
+            self._db.rows("UPDATE tow_folders SET model_id = ? WHERE tow_id = ?", [model_id, tow_id])
+            self._model_ids[tow_id] = model_id
+            if before:
+                self.recount.set()
 
     def _mark_stale(self, tow_id: int, since_ms: int) -> None:
         self._db.outdated.mark(tow_id, since_ms)

@@ -17,14 +17,21 @@ class Logbook:
     def __init__(self, database: Database) -> None:
         self._db = database
         with database.transaction():
-            rows = database.rows("SELECT * FROM log_files WHERE NOT superseded")
             settings = database.rows("SELECT tow_id, settings FROM tow_folders")
             [(self._last_id,)] = database.rows("SELECT coalesce(max(log_id), 0) FROM log_files")
-        logs = [LogRecord._make([*row[:6], (row[6]["size_bytes"], row[6]["modified_ns"]), *row[7:-1]]) for row in rows]
-        self._logs = {log.key: log for log in logs}
         self._settings = {tow_id: json.loads(text) for tow_id, text in settings}
         self._reach_ms = max((self.settings(tow_id).reach_ms for tow_id in self._settings), default=0)
-        self.newest_frame_ms = max((log.last_ms or 0 for log in logs if log.kind == "frames"), default=0)
+        self._logs: dict[tuple[str, str | int], LogRecord] = {}
+        self.newest_frame_ms = 0
+        self.reload()
+
+    def reload(self) -> None:
+        """After a folder was dated anew, which moves its frames."""
+        with self._db.transaction():
+            rows = self._db.rows("SELECT * FROM log_files WHERE NOT superseded")
+            logs = [LogRecord._make([*r[:6], (r[6]["size_bytes"], r[6]["modified_ns"]), *r[7:-1]]) for r in rows]
+            self._logs = {log.key: log for log in logs}
+            self.newest_frame_ms = max((log.last_ms or 0 for log in logs if log.kind == "frames"), default=0)
 
     def settings(self, tow_id: int) -> TowSettings:
         return TowSettings.model_validate(self._settings.get(tow_id, {}))
@@ -50,8 +57,8 @@ class Logbook:
         """A frame log belongs to its hour folder, wherever that is mounted."""
         return self._logs.get(("frames", folder_id), LogRecord(0, "frames", name, folder_id))._replace(name=name)
 
-    def refuse(self, log: LogRecord, cause: str) -> None:
-        """Note why a file cannot be used. What it gave before is kept."""
+    def refuse(self, log: LogRecord, cause: str | None) -> None:
+        """Note why a file cannot be used, or that it can after all. What it gave before is kept."""
         with self._db.transaction():
             self._save(log._replace(refusal=cause))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from plankwatch.errors import PlankwatchError
-from plankwatch.store.database import open_for_reading
+from plankwatch.store.connections import open_for_reading
 
 
 class Answer(NamedTuple):

@@ -11,6 +11,7 @@ from plankwatch.science.shift import Shift
 
 LogKind = Literal["frames", "sensors", "navigation"]
 Stamp = tuple[int, int]  # a file's size in bytes and modification time in nanoseconds
+OTHER_MODEL = -2  # in place of the size of a file that an earlier model classified
 TRY_AGAIN: Stamp = (-1, 0)  # matches no file, so that the next full scan looks again
 
 

@@ -3,13 +3,20 @@
 
 CREATE TABLE schema_version (version INTEGER NOT NULL);
 
+-- One row.
+CREATE TABLE bookkeeping (
+    identity UUID NOT NULL,  -- shared with its backups, and the name of its journal
+    journal_entry BIGINT NOT NULL,  -- the number of the last one that is in here
+    views_sha256 VARCHAR NOT NULL
+);
+
 CREATE TABLE models (
     model_id USMALLINT NOT NULL,
     name VARCHAR NOT NULL,
     sha256 VARCHAR NOT NULL,
     notice VARCHAR,
     card JSON NOT NULL,
-    monitor JSON  -- the groups, law and window that `classes` and `shifts` were last made with
+    monitor JSON  -- the groups and shift settings that `classes` and `shifts` were last made with
 );
 
 CREATE TABLE classes (
@@ -26,6 +33,7 @@ CREATE TABLE tow_folders (
     tow_id INTEGER NOT NULL,
     tow VARCHAR NOT NULL,
     source VARCHAR NOT NULL,  -- where the folder was last seen
+    model_id USMALLINT,  -- that of the ROI that was classified last; NULL until there is one
     settings JSON NOT NULL DEFAULT '{}',  -- those that were given; the next three repeat what the views need
     frame_volume_ml DOUBLE,
     layback_m DOUBLE,
@@ -62,6 +70,9 @@ CREATE TABLE results (
     scores USMALLINT[] NOT NULL,
     recorded_at TIMESTAMP NOT NULL
 );
+
+-- Results that were replaced, because the file or the model changed.
+CREATE TABLE earlier_results AS FROM results;
 
 CREATE TABLE failures (
     folder_id INTEGER NOT NULL,
@@ -135,10 +146,17 @@ CREATE TABLE roi_places (
     depth_m DOUBLE
 );
 
--- What the watch has entered. None of it can be rebuilt.
+CREATE TABLE alarm_events (
+    noted_at TIMESTAMP NOT NULL,
+    name VARCHAR NOT NULL,
+    active BOOLEAN NOT NULL,
+    message VARCHAR NOT NULL
+);
+
+-- The rest comes through the journal. It names its tow, since a tow's id may differ after a restore.
 CREATE TABLE watch_notes (
     note_id INTEGER NOT NULL,
-    tow_id INTEGER NOT NULL,
+    tow VARCHAR NOT NULL,
     noted_at TIMESTAMP NOT NULL,  -- in the tow's time
     kind VARCHAR NOT NULL,  -- note, start or end
     text VARCHAR NOT NULL,
@@ -153,7 +171,7 @@ CREATE TABLE alert_levels (
 );
 
 CREATE TABLE alert_events (
-    tow_id INTEGER NOT NULL,
+    tow VARCHAR NOT NULL,
     label VARCHAR NOT NULL,
     active BOOLEAN NOT NULL,
     captured_at TIMESTAMP NOT NULL,

@@ -1,6 +1,6 @@
 -- What users query. These need nothing but DuckDB.
 
-CREATE VIEW verdicts AS
+CREATE OR REPLACE VIEW verdicts AS
 SELECT
     results.*,
     tow_id,
@@ -13,13 +13,18 @@ FROM results
 JOIN hour_folders USING (folder_id)
 JOIN classes USING (model_id, class_index);
 
-CREATE VIEW labels AS
-SELECT label, bool_and(living) AS living, models.sha256 AS model, notice
-FROM classes JOIN models USING (model_id)
+-- A tow with no ROIs yet goes by the newest model.
+CREATE OR REPLACE VIEW tow_models AS
+SELECT tow_id, tow, models.model_id, sha256 AS model, notice
+FROM tow_folders JOIN models ON models.model_id = coalesce(tow_folders.model_id, (SELECT max(model_id) FROM models));
+
+CREATE OR REPLACE VIEW labels AS
+SELECT tow_id, tow, label, bool_and(living) AS living, model, notice
+FROM tow_models JOIN classes USING (model_id)
 GROUP BY ALL;
 
 -- The frames of one second and one metre of depth.
-CREATE VIEW slices AS
+CREATE OR REPLACE VIEW slices AS
 SELECT
     tow, start_at, frames, frames * frame_volume_ml / 1e6 AS volume_m3, estimated AS volume_estimated,
     ['deck', 'surface', 'stopped', 'no frames'][excluded] AS excluded,
@@ -27,7 +32,7 @@ SELECT
     depth_m, temperature_c, salinity, latitude, longitude, distance_m, tow_id
 FROM time_slices JOIN tow_folders USING (tow_id);
 
-CREATE VIEW rois AS
+CREATE OR REPLACE VIEW rois AS
 SELECT
     source || '/' || within_tow || '/' || verdicts.name AS path,
     tow_folders.tow,
@@ -48,12 +53,12 @@ SELECT
     models.sha256 AS model,
     notice
 FROM verdicts
-JOIN tow_folders USING (tow_id)
 JOIN models USING (model_id)
+JOIN tow_folders USING (tow_id)
 LEFT JOIN roi_places USING (tow_id, captured_at, class_index)
 LEFT JOIN slices ON slices.tow_id = verdicts.tow_id AND start_at = slice_at;
 
-CREATE VIEW scores AS
+CREATE OR REPLACE VIEW scores AS
 SELECT
     source || '/' || within_tow || '/' || results.name AS path,
     tow,
@@ -62,18 +67,30 @@ SELECT
     notice
 FROM results
 JOIN hour_folders USING (folder_id)
-JOIN tow_folders USING (tow_id)
 JOIN classes USING (model_id)
-JOIN models USING (model_id);
+JOIN models USING (model_id)
+JOIN tow_folders USING (tow_id);
 
-CREATE VIEW rejects AS
+CREATE OR REPLACE VIEW earlier_rois AS
+SELECT
+    source || '/' || within_tow || '/' || earlier_results.name AS path,
+    tow, captured_at, label, score::DOUBLE / 65535 AS probability, models.sha256 AS model, recorded_at, notice
+FROM earlier_results
+JOIN hour_folders USING (folder_id)
+JOIN classes USING (model_id, class_index)
+JOIN models USING (model_id)
+JOIN tow_folders USING (tow_id);
+
+CREATE OR REPLACE VIEW rejects AS
 SELECT source || '/' || within_tow || '/' || name AS path, reason, tow, recorded_at
 FROM failures JOIN hour_folders USING (folder_id) JOIN tow_folders USING (tow_id);
 
-CREATE VIEW tows AS
+CREATE OR REPLACE VIEW tows AS
 WITH spans AS (
-    SELECT tow_id, count(*) AS n, min(captured_at) AS first_captured_at, max(captured_at) AS last_captured_at
-    FROM results JOIN hour_folders USING (folder_id)
+    SELECT
+        tow_id, count(*) AS n, min(captured_at) AS first_captured_at, max(captured_at) AS last_captured_at,
+        count(*) FILTER (results.model_id != tow_folders.model_id) AS other_model_n
+    FROM results JOIN hour_folders USING (folder_id) JOIN tow_folders USING (tow_id)
     GROUP BY ALL
 ), water AS (
     SELECT
@@ -86,21 +103,21 @@ SELECT
     tow, coalesce(spans.n, 0) AS n, first_captured_at, last_captured_at, bray_curtis, threshold, discarded_share,
     frame_volume_ml, volume_m3, volume_estimated,
     CASE WHEN NOT has_position THEN NULL WHEN layback_m > 0 THEN 'vehicle' WHEN has_position THEN 'ship' END AS position_of,
-    settings, source, stale OR stale_slices AS stale, notice
+    settings, source, stale OR stale_slices AS stale, model, coalesce(other_model_n, 0) AS other_model_n, notice
 FROM tow_folders
 LEFT JOIN spans USING (tow_id)
 LEFT JOIN water USING (tow_id)
 LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id)
-CROSS JOIN models
+JOIN tow_models USING (tow_id, tow)
 WHERE spans.n > 0 OR has_position IS NOT NULL;
 
-CREATE VIEW shift AS
+CREATE OR REPLACE VIEW shift AS
 SELECT tow, window_end, n, bray_curtis, threshold, discarded_share, notice
-FROM shifts JOIN tow_folders USING (tow_id) CROSS JOIN models
+FROM shifts JOIN tow_models USING (tow_id)
 WHERE window_end IS NOT NULL;
 
 -- `pure` is NULL for a class that is not living, and while the tow has too few ROIs to tell.
-CREATE VIEW community AS
+CREATE OR REPLACE VIEW community AS
 WITH counted AS (
     SELECT tow_id, label, count(*) AS count, count(*) FILTER (accepted) AS accepted FROM verdicts GROUP BY ALL
 )
@@ -116,28 +133,27 @@ SELECT
     living,
     model,
     notice
-FROM tow_folders
-CROSS JOIN labels
+FROM labels
 LEFT JOIN counted USING (tow_id, label)
 LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id);
 
-CREATE VIEW log_channels AS
+CREATE OR REPLACE VIEW log_channels AS
 SELECT log_id, kind, name, tow_id, tow, coalesce(frame_columns, channels) AS channels
 FROM log_files LEFT JOIN hour_folders USING (folder_id) LEFT JOIN tow_folders USING (tow_id);
 
-CREATE VIEW logs AS
+CREATE OR REPLACE VIEW logs AS
 WITH spans AS (SELECT log_id, min(measured_at) AS first_at, max(measured_at) AS last_at FROM log_rows GROUP BY ALL)
 SELECT name, kind, readings, skipped, first_at, last_at, coalesce(refusal, problem) AS problem
 FROM log_files LEFT JOIN spans USING (log_id);
 
 -- Every number of every log, as it was read. `tow` is NULL but for frame logs.
-CREATE VIEW readings AS
+CREATE OR REPLACE VIEW readings AS
 SELECT name AS log, kind, tow, measured_at, coalesce(channels[place], 'column_' || place) AS channel, value
 FROM (SELECT log_id, measured_at, unnest(numbers) AS value, generate_subscripts(numbers, 1) AS place FROM log_rows)
 JOIN log_channels USING (log_id)
 WHERE value IS NOT NULL;
 
-CREATE VIEW legs AS
+CREATE OR REPLACE VIEW legs AS
 SELECT
     tow, leg, direction, min(start_at) AS start_at, max(start_at) AS end_at,
     min(depth_m) AS top_m, max(depth_m) AS bottom_m, sum(volume_m3) AS volume_m3
@@ -145,17 +161,19 @@ FROM slices
 WHERE leg IS NOT NULL AND excluded IS NULL
 GROUP BY ALL;
 
-CREATE VIEW notes AS
+CREATE OR REPLACE VIEW notes AS
 SELECT note_id, tow, noted_at, kind, text, written_at
-FROM watch_notes JOIN tow_folders USING (tow_id)
+FROM watch_notes
 WHERE withdrawn_at IS NULL;
 
 -- A transect runs from its start mark to the next mark. `end_at` is NULL while it is open.
-CREATE VIEW marked_transects AS
+CREATE OR REPLACE VIEW marked_transects AS
 SELECT tow, text AS name, noted_at AS start_at, lead(noted_at) OVER (PARTITION BY tow ORDER BY noted_at, note_id) AS end_at
 FROM notes
 WHERE kind != 'note'
 QUALIFY kind = 'start';
 
-CREATE VIEW alerts AS
-SELECT tow, alert_events.* EXCLUDE (tow_id), notice FROM alert_events JOIN tow_folders USING (tow_id) CROSS JOIN models;
+CREATE OR REPLACE VIEW alerts AS
+SELECT alert_events.*, notice FROM alert_events JOIN tow_models USING (tow);
+
+CREATE OR REPLACE VIEW alarms AS FROM alarm_events;

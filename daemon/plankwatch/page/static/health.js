@@ -10,6 +10,7 @@ const SIGNS = {
   "no frames": "▲",
   "classifier behind": "≫",
   "share gone": "✖",
+  paused: "■",
   "daemon unreachable": "⊘",
 };
 const LOW_DISK_GB = 2;
@@ -44,13 +45,13 @@ export function showHealth({ status, recent, caption }, problem) {
     $(id).textContent = text;
     $(id).parentElement.classList.toggle("bad", Boolean(isBad));
   }
-  const { source, ...alarms } = status.alarms; // The condition already tells of the source.
+  const alarms = Object.values(status.alarms).filter((text) => text !== status.explanation);
   const banners = [
     ...Object.entries(status.alerts).map(([label, level]) => ["alert", `◆ ${label} is above ${whole(level)} per m³`]),
-    ...[...Object.values(alarms).slice(0, 5), problem].filter(Boolean).map((text) => ["alarm", `▲ ${text}`]),
+    ...[...alarms.slice(0, 5), problem].filter(Boolean).map((text) => ["alarm", `▲ ${text}`]),
   ];
   fill($("banners"), banners, () => banners.map(([className, text]) => element("li", { className }, text)));
-  const rejects = status.rejected ? ` ${whole(status.rejected)} files could not be read.` : "";
+  const rejects = status.rejected ? ` ${whole(status.rejected)} files were rejected.` : "";
   $("caption").textContent = caption;
   $("notice").textContent = (status.notice ?? "") + rejects;
 }
