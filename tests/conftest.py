@@ -3,10 +3,16 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import hypothesis
 import pytest
 
 import rig
 from plankwatch.run.daemon import Daemon
+
+_UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
+hypothesis.settings.register_profile("long", max_examples=20_000, **_UNTIMED)  # pytest --hypothesis-profile long
+hypothesis.settings.register_profile("seeded", max_examples=200, derandomize=True, **_UNTIMED)
+hypothesis.settings.load_profile("seeded")
 
 
 @dataclass
