@@ -37,8 +37,8 @@ PLANKWATCH = [sys.executable, "-m", "plankwatch"]
 PATIENCE_S = 60
 
 
-def write_model(path, gain=0.1, **card_fields):
-    """A model whose logits are `gain` times the mean red, green and blue: copepod, diatom and snow."""
+def colour_graph(gain=0.1):
+    """A network whose logits are `gain` times the mean red, green and blue: copepod, diatom and snow."""
     nodes = [
         helper.make_node("Cast", ["pixels"], ["floats"], to=TensorProto.FLOAT),
         helper.make_node("ReduceMean", ["floats"], ["means"], axes=[1, 2], keepdims=0),
@@ -51,7 +51,11 @@ def write_model(path, gain=0.1, **card_fields):
     ]
     outputs = [helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["n", 3])]
     graph = helper.make_graph(nodes, "colours", inputs, outputs, [numpy_helper.from_array(np.float32(gain), "gain")])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def write_model(path, gain=0.1, **card_fields):
+    model = colour_graph(gain)
     classes = [
         ModelClass(name=name, label=name, living=name != "snow", filter=0.9, training_count=count)
         for name, count in (("copepod", 50), ("diatom", 25), ("snow", 25))
