@@ -1,21 +1,44 @@
 """Rewrites what tf2onnx spells out into forms that ONNX Runtime can fuse with its convolutions."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper, shape_inference
 
 
-def tidy_graph(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The same function with fewer nodes."""
-    for value in (*model.graph.input, *model.graph.output):
+def tidy_graph(model: onnx.ModelProto, weights: Mapping[str, NDArray[np.float32]]) -> onnx.ModelProto:
+    """The same function with fewer nodes, and with `weights` in place of the inputs of those names."""
+    for value in (value for value in (*model.graph.input, *model.graph.output) if value.name not in weights):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     model = shape_inference.infer_shapes(model)
     _fuse_hard_sigmoids(model.graph)
     _bypass_idle_reshapes(model.graph)
     del model.graph.value_info[:]
-    _drop_unused(model.graph)
+    drop_unused(model.graph)
     onnx.checker.check_model(model)
+    _bind(model.graph, weights)
     return model
+
+
+def _bind(graph: onnx.GraphProto, weights: Mapping[str, NDArray[np.float32]]) -> None:
+    """Weights are stored as their operators want them, and not rearranged each time that the model is opened."""
+    known = dict(weights)
+    shapes = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer if len(tensor.dims) == 1}
+    for node in [node for node in graph.node if node.op_type in ("Transpose", "Reshape")]:
+        if node.input[0] in known and node.op_type == "Transpose":
+            known[node.output[0]] = known[node.input[0]].transpose(helper.get_node_attr_value(node, "perm"))
+        elif node.input[0] in known and node.input[1] in shapes:
+            known[node.output[0]] = known[node.input[0]].reshape(shapes[node.input[1]])
+    for index in reversed(range(len(graph.node))):
+        if graph.node[index].output[0] in known:
+            del graph.node[index]
+    for value in [value for value in graph.input if value.name in weights]:
+        graph.input.remove(value)
+    drop_unused(graph)
+    used = {name for node in graph.node for name in _names_read(node)}
+    graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in known.items() if name in used)
 
 
 def _fuse_hard_sigmoids(graph: onnx.GraphProto) -> None:
@@ -47,13 +70,20 @@ def _bypass_idle_reshapes(graph: onnx.GraphProto) -> None:
                 same[node.output[0]] = node.input[0]
 
 
-def _drop_unused(graph: onnx.GraphProto) -> None:
+def drop_unused(graph: onnx.GraphProto) -> None:
     needed = {value.name for value in graph.output}
     for index in reversed(range(len(graph.node))):
         if needed.isdisjoint(graph.node[index].output):
             del graph.node[index]
         else:
-            needed.update(graph.node[index].input)
+            needed.update(_names_read(graph.node[index]))
     for index in reversed(range(len(graph.initializer))):
         if graph.initializer[index].name not in needed:
             del graph.initializer[index]
+
+
+def _names_read(node: onnx.NodeProto) -> Iterator[str]:
+    """Its inputs, and those of the branches inside it."""
+    yield from node.input
+    for inner in (inner for attribute in node.attribute for inner in attribute.g.node):
+        yield from _names_read(inner)

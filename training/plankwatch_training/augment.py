@@ -1,34 +1,49 @@
 """Random changes that leave a ROI's class as it is."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-from plankwatch.read.preprocess import Batch
+from plankwatch.read.preprocess import Batch, edge_colour
+from plankwatch_training.recipes import Augmentation
 
-_ZOOM, _SHEAR, _SHIFT, _GAIN, _TINT = 0.12, 0.15, 0.05, 0.3, 0.06
+
+def augment(images: Batch, how: Augmentation, rng: np.random.Generator) -> list[NDArray[np.float32]]:
+    """Turn, warp, blur and relight each picture. Returns float pixels and sizes, in the shapes that came in."""
+    count = len(images.pixels)
+
+    def factors(largest: float, channels: int = 1) -> NDArray[np.float32]:
+        return np.exp(rng.uniform(-largest, largest, (count, 1, 1, channels)), dtype=np.float32)
+
+    pixels = np.stack([np.asarray(_blur(_warp(one, how, rng), how, rng)) for one in images.pixels]).astype(np.float32)
+    if how.gamma:
+        pixels[:] = 255 * (pixels / 255) ** factors(how.gamma)
+    if how.saturation:
+        grey = pixels @ np.full((3, 1), 1 / 3, np.float32)
+        pixels = grey + (pixels - grey) * factors(how.saturation)
+    # A grey camera's pictures stay grey, and bright ones have little room before faint objects turn white.
+    coloured = (images.pixels[:, ::4, ::4, 0] != images.pixels[:, ::4, ::4, 2]).any(axis=(1, 2)).reshape(-1, 1, 1, 1)
+    room = 255 / np.maximum(images.pixels[:, ::4, ::4].mean(axis=(1, 2, 3), keepdims=True, dtype=np.float32), 1)
+    pixels *= np.minimum(factors(how.gain) * factors(how.tint, 3) ** coloured, room)
+    return [pixels.clip(0, 255), images.size_px * factors(how.zoom)[:, 0, 0]]
 
 
-def augment(images: Batch, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Flip, turn, warp and relight each picture. Returns float pixels and sizes, in the shapes that came in."""
-    count, side = images.pixels.shape[:2]
-    pixels = np.empty(images.pixels.shape, np.float32)
-    size_px = images.size_px * np.exp(rng.uniform(-_ZOOM, _ZOOM, (count, 1)), dtype=np.float32)
-    centre = np.full(2, side / 2)
-    for index, original in enumerate(images.pixels):
-        spread = np.array([[_ZOOM, _SHEAR], [_SHEAR, _ZOOM]])
-        matrix = (np.eye(2) + rng.uniform(-spread, spread)) * rng.choice((-1, 1), 2)
-        if rng.random() < 0.5:  # With the flips, this gives all four quarter turns.
-            matrix = matrix[:, ::-1]
-            size_px[index] = size_px[index, ::-1]
-        offset = centre - matrix @ centre + rng.uniform(-_SHIFT, _SHIFT, 2) * side
-        background = tuple(int(value) for value in np.median(original[[0, -1]], axis=(0, 1)))
-        warped = Image.fromarray(original).transform(
-            (side, side),
-            Image.Transform.AFFINE,
-            np.column_stack([matrix, offset]).ravel().tolist(),
-            Image.Resampling.BILINEAR,
-            fillcolor=background,
-        )
-        pixels[index] = np.asarray(warped)
-    light = rng.uniform(-_GAIN, _GAIN, (count, 1, 1, 1)) + rng.uniform(-_TINT, _TINT, (count, 1, 1, 3))
-    return np.minimum(pixels * np.exp(light, dtype=np.float32), 255), size_px
+def _warp(pixels: NDArray[np.uint8], how: Augmentation, rng: np.random.Generator) -> Image.Image:
+    side, angle = len(pixels), rng.uniform(0, 2 * np.pi)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]) * (rng.choice((-1, 1)), 1)
+    matrix = (np.eye(2) + rng.uniform(-how.shear, how.shear, (2, 2))) @ turn * np.exp(rng.uniform(-how.zoom, how.zoom))
+    if how.fill == "nearest":
+        pixels = np.pad(pixels, ((side // 2,) * 2, (side // 2,) * 2, (0, 0)), "edge")
+    offset = len(pixels) / 2 - matrix @ np.full(2, side / 2) + rng.uniform(-how.shift, how.shift, 2) * side
+    picture = Image.fromarray(pixels)
+    coefficients = np.column_stack([matrix, offset]).ravel().tolist()
+    return picture.transform(
+        (side, side), Image.Transform.AFFINE, coefficients, Image.Resampling.BILINEAR, fillcolor=edge_colour(picture)
+    )
+
+
+def _blur(picture: Image.Image, how: Augmentation, rng: np.random.Generator) -> Image.Image:
+    if rng.random() >= how.blurred_share:
+        return picture
+    side = round(picture.width * rng.uniform(0.3, 0.8))
+    return picture.resize((side, side), Image.Resampling.BILINEAR).resize(picture.size, Image.Resampling.BILINEAR)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from plankwatch.classify.classes import Labels, ModelClass
 from plankwatch.errors import PlankwatchError
+from plankwatch.model_options import Precision
 from plankwatch.read.preprocess import Preprocessing
 from plankwatch.science.quality import Quality
 from plankwatch.science.shift import ThresholdLaw
@@ -32,7 +33,23 @@ class Provenance(BaseModel, frozen=True):
     weights: str
     data_credit: str | None
     temperature: float
-    largest_export_error: float  # between the scores of Keras and of this file, on the validation images
+    largest_export_error: float  # between the scores of Keras and of this file, on validation images
+    command: str | None = None
+    split: str | None = None  # how the validation images were chosen
+    precision: Precision = "fp32"
+    calibrated_on: str | None = None  # ONNX Runtime's provider
+
+
+class Epoch(BaseModel, frozen=True):
+    """One point of the learning curves."""
+
+    stage: str
+    loss: float
+    accuracy: float  # on the augmented training images
+    validation_loss: float
+    validation_accuracy: float
+    learning_rate: float
+    seconds: float
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -44,6 +61,15 @@ class ModelCard(BaseModel, frozen=True):
     notice: str | None = None  # shown with every result
     validation: Quality | None = None
     provenance: Provenance | None = None
+    merges: dict[str, list[str]] = {}  # for a class, the names that its images had before training
+    curves: list[Epoch] = []
+    confusion: list[list[int]] = []  # validation images by true class (rows) and most likely class
+
+    def class_by_name(self) -> dict[str, ModelClass]:
+        """The class for each name that labelled images may carry: its own, a former one, or its group's."""
+        own = {c.name: c for c in self.classes}
+        former = {old: own[new] for new, olds in self.merges.items() for old in olds}
+        return {c.label: c for c in reversed(self.classes)} | former | own
 
     def recalls(self, labels: Labels) -> dict[str, float | None]:
         """Each label's recall in validation. For a group that was made later, it is at least this."""
@@ -59,7 +85,10 @@ class ModelCard(BaseModel, frozen=True):
 
 def read_card(metadata: Mapping[str, str], name: str) -> ModelCard:
     if METADATA_KEY not in metadata:
-        raise PlankwatchError(f"{name} is an ONNX file without a model card. Make a model with `plankwatch train`.")
+        raise PlankwatchError(
+            f"{name} is an ONNX file without a model card. Make a model with `plankwatch train`, "
+            "or give this one a card with `plankwatch model adopt`."
+        )
     try:
         fields = json.loads(metadata[METADATA_KEY])
         if fields["format_version"] > FORMAT_VERSION:

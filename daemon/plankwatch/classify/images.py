@@ -13,7 +13,8 @@ from plankwatch.classify.model import Model
 from plankwatch.errors import PlankwatchError, UnusableImageError
 from plankwatch.files import draft_of, printable
 from plankwatch.read.decode import open_picture
-from plankwatch.read.folders import list_images, list_labelled
+from plankwatch.read.folders import list_images
+from plankwatch.read.labelled import open_labelled
 from plankwatch.read.preprocess import preprocess
 from plankwatch.science.filters import judge
 from plankwatch.science.quality import Quality, measure_quality
@@ -70,17 +71,18 @@ def classify_to_csv(images: Path, model: Model, output: Path, say: Callable[[str
 
 
 def evaluate(images: Path, model: Model, say: Callable[[str], None]) -> Quality:
-    """Compare the model with class folders. Images of a class that it does not have count as mistakes."""
-    label_of = {c.label: c.label for c in model.card.classes} | {c.name: c.label for c in model.card.classes}
-    truth = {path: label_of.get(name, name) for path, name in list_labelled(images, label_of).items()}
+    """Compare the model with labelled images. Those of a class that it does not have count as mistakes."""
+    label_of = {name: c.label for name, c in model.card.class_by_name().items()}
     names = Labels(model.card.classes).names
-    unknown = sorted(set(truth.values()) - set(names))
-    if set(truth.values()).isdisjoint(names):
-        raise PlankwatchError(f"No folder in {images} is named after a class of the model: {', '.join(names)}.")
-    if unknown:
-        say(f"These are not classes of the model, so their images count as mistakes: {', '.join(unknown)}.")
-    if not (predictions := list(classify_images(list(truth), model, say))):
-        raise PlankwatchError(f"No image in {images} could be read.")
+    with open_labelled(images, say, label_of) as labelled:
+        truth = {image.path: label_of.get(image.label, image.label) for image in labelled}
+        unknown = sorted(set(truth.values()) - set(names))
+        if set(truth.values()).isdisjoint(names):
+            raise PlankwatchError(f"No folder or label in {images} is a class of the model: {', '.join(names)}.")
+        if unknown:
+            say(f"These are not classes of the model, so their images count as mistakes: {', '.join(unknown)}.")
+        if not (predictions := list(classify_images(list(truth), model, say))):
+            raise PlankwatchError(f"No image in {images} could be read.")
     index = {name: number for number, name in enumerate(names + unknown)}
     return measure_quality(
         list(index),

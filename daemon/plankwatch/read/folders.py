@@ -1,13 +1,18 @@
 """Lists loose images and class folders."""
 
 import os
-import unicodedata
+import re
 from collections.abc import Collection
 from pathlib import Path
 
 from plankwatch.autodeck.names import IMAGE_SUFFIXES
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import printable
+from plankwatch.read.sheets import tidy
+
+DATE = re.compile(
+    r"(?<![\d.])(?P<year>19[89]\d|20\d\d)([-_./]?)(?P<month>0[1-9]|1[0-2])\2(?P<day>0[1-9]|[12]\d|3[01])(?!\d)"
+)
 
 
 def list_images(root: Path) -> list[Path]:
@@ -31,17 +36,21 @@ def list_images(root: Path) -> list[Path]:
     return images
 
 
-def list_labelled(root: Path, known: Collection[str] = ()) -> dict[Path, str]:
+def list_labelled(root: Path, known: Collection[str] = (), class_level: int | None = None) -> dict[Path, str]:
     """Each image below a class folder, with its class.
 
-    That is the nearest enclosing folder with a `known` name, so that `day/class` works too, or else the top one.
+    That is the folder `class_level` deep, or the deepest where there are fewer. Without a level, it is the nearest
+    folder with a `known` name, or else the top one that is not named for a date.
     """
     labelled = {}
     for path in list_images(root):
-        # macOS spells accents in file names differently from other systems.
-        folders = [unicodedata.normalize("NFC", printable(part)) for part in path.relative_to(root).parts[:-1]]
-        if folders:
-            labelled[path] = next((name for name in reversed(folders) if name in known), folders[0])
+        if not (folders := [tidy(printable(part)) for part in path.relative_to(root).parts[:-1]]):
+            continue
+        if class_level:
+            labelled[path] = folders[:class_level][-1]
+        else:
+            top = next((name for name in folders if not DATE.fullmatch(name)), folders[0])
+            labelled[path] = next((name for name in reversed(folders) if name in known), top)
     if not labelled:
         raise PlankwatchError(f"{root} has no class folders. Put each class's images in a folder of that name.")
     return labelled

@@ -1,17 +1,12 @@
-"""MobileNetV3-Small (Howard et al. 2019) with the ROI's size as a second input.
+"""MobileNetV3-Small (Howard et al. 2019).
 
 Layers carry the names and the padding of timm's version, so that its weights load by name and mean the same here.
 """
 
 from typing import Any, NamedTuple
 
-import keras
+import tensorflow as tf
 from keras import layers, ops
-
-from plankwatch.read.preprocess import Preprocessing
-
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 class _Block(NamedTuple):
@@ -39,29 +34,25 @@ _BLOCKS = [
 ]
 
 
-def build_mobilenet(how: Preprocessing, classes: int) -> keras.Model:
-    """A network from `pixels` (0 to 255) and `size_px` to logits. Pretrained layers are in the sub-model `base`."""
-    pixels = keras.Input((how.side_px, how.side_px, 3), name="pixels")
-    size_px = keras.Input((2,), name="size_px")
-    features = _base(how)(pixels)
-    size = layers.Dense(32, activation="relu")(ops.log(size_px) - 4.5)  # e^4.5 is 90 px, a usual ROI.
-    hidden = layers.Dense(256)(layers.Concatenate()([features, size]))
-    hidden = layers.Dropout(0.2)(layers.ReLU()(_normalise(hidden)))
-    return keras.Model([pixels, size_px], layers.Dense(classes)(hidden))
+class _FusedNormalization(layers.BatchNormalization):  # type: ignore[misc]
+    """Keras spells the training pass out in many operators. TensorFlow's single one trains a fifth faster."""
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        if not (training and self.trainable):
+            return super().call(inputs, training=False)
+        outputs, *statistics = tf.compat.v1.nn.fused_batch_norm(inputs, self.gamma, self.beta, epsilon=self.epsilon)
+        for moving, now in zip((self.moving_mean, self.moving_variance), statistics, strict=True):
+            moving.assign(moving * self.momentum + now * (1 - self.momentum))
+        return outputs
 
 
-def _base(how: Preprocessing) -> keras.Model:
-    pixels = keras.Input((how.side_px, how.side_px, 3))
-    x = layers.Rescaling(
-        scale=[1 / (255 * deviation) for deviation in _IMAGENET_DEVIATION],
-        offset=[-mean / deviation for mean, deviation in zip(_IMAGENET_MEAN, _IMAGENET_DEVIATION, strict=True)],
-    )(pixels)
-    x = layers.Conv2D(16, 3, strides=2, use_bias=False, name="conv_stem")(layers.ZeroPadding2D(1)(x))
+def mobilenet_features(scaled: Any) -> Any:
+    x = layers.Conv2D(16, 3, strides=2, use_bias=False, name="conv_stem")(layers.ZeroPadding2D(1)(scaled))
     x = _hard_swish(_normalise(x, "bn1"))
     for block in _BLOCKS:
         x = _inverted_residual(x, block)
     x = _hard_swish(_pointwise(x, 576, "blocks.5.0.conv", "blocks.5.0.bn1"))
-    return keras.Model(pixels, layers.GlobalAveragePooling2D()(x), name="base")
+    return layers.GlobalAveragePooling2D()(x)
 
 
 def _inverted_residual(inputs: Any, block: _Block) -> Any:
@@ -87,9 +78,9 @@ def _pointwise(x: Any, channels: int, name: str, norm_name: str) -> Any:
     return _normalise(layers.Conv2D(channels, 1, use_bias=False, name=name)(x), norm_name)
 
 
-def _normalise(x: Any, name: str | None = None) -> Any:
+def _normalise(x: Any, name: str) -> Any:
     # With a slower momentum, ImageNet's statistics linger for many epochs on dark-field pictures.
-    return layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)(x)
+    return _FusedNormalization(momentum=0.9, epsilon=1e-5, name=name)(x)
 
 
 def _hard_sigmoid(x: Any) -> Any:

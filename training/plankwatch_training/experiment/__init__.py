@@ -1,0 +1,1 @@
+"""The factorial experiment of Kloster et al. 2020."""

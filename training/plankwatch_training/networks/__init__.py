@@ -1,0 +1,1 @@
+"""Bases that turn pictures into features, and heads that turn features into logits."""

@@ -1,0 +1,1 @@
+"""Cut-outs of annotated objects from virtual slides (Kloster et al. 2020)."""
