@@ -77,6 +77,12 @@ def test_every_shape_is_refined_to_the_object_with_a_margin_of_10_px(cut, tmp_pa
     assert (masked[middle] == plain[middle]).all()
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 2, 1, 3)])
+def test_an_ellipse_may_name_the_ends_of_its_axes_in_any_order(order):
+    ends = np.array([(160, 120), (212, 134), (240, 180), (188, 166)], float)[list(order)]
+    assert fill(corners_of("ellipse", ends.ravel(), 0), (400, 300)).sum() == pytest.approx(np.pi * 50 * 20, rel=0.05)
+
+
 def test_masking_fades_from_the_outline(tmp_path):
     pixels = np.full((100, 100), 200, np.uint8)
     pixels[50] = 0

@@ -56,6 +56,12 @@ def test_a_table_that_cannot_be_read_says_why(tmp_path, data, cause):
         read(put(tmp_path / "labels.csv", data))
 
 
+@pytest.mark.parametrize("day", ["11 Aug 2019", "8/11/2019", "11.08.2019", "43688"])
+def test_a_day_in_any_spelling_loses_only_its_time(tmp_path, day):
+    put(tmp_path / "a.tif")
+    assert read(put(tmp_path / "labels.csv", f"path,label,date\na.tif,x,{day} 6:14 AM".encode()))[0][2] == day
+
+
 def test_an_ecotaxa_export_gives_its_validated_objects(tmp_path):
     rows = [
         ("object_id", "object_date", "object_annotation_status", "object_annotation_category", "img_file_name"),
@@ -73,7 +79,7 @@ def test_an_ecotaxa_export_gives_its_validated_objects(tmp_path):
     for source in (tmp_path / "export", tmp_path / archive):
         found = read(source, said := [])
         assert found == [("1.png", "nauplii<Copepoda", "2019-08-11"), ("3.png", "detritus", "2019-08-12")]
-        assert "Left out 1 rows of ecotaxa_s1.tsv that are not validated." in said
+        assert "Left out 1 rows of ecotaxa_s1.tsv that are not validated, but 'predicted'." in said
 
 
 def test_nested_folders_are_days_cruises_or_parts_of_a_class(tmp_path):

@@ -109,6 +109,15 @@ def test_an_interrupted_run_goes_on_and_ends_as_a_whole_one(tmp_path, monkeypatc
     assert not (tmp_path / "cut.onnx.unfinished").exists()
 
 
+def test_doubtful_classes_are_named_before_training(tmp_path):
+    images, said = sort_images(tmp_path / "sorted", 3), []
+    (images / "copepod").rename(images / "Marine snow")
+    with pytest.raises(PlankwatchError, match="weights"):
+        train(Sources(images), tmp_path / "ours.onnx", changes=Changes(weights=["missing.h5"]), say=said.append)
+    assert "'Marine snow' and 'marine_snow' are trained as different classes" in said[1]
+    assert "under 20 training images: Marine snow, diatom é, marine_snow" in said[2]
+
+
 def test_two_runs_cannot_share_an_output(tmp_path):
     with checkpoint.work_folder(tmp_path / "ours.onnx") as folder:
         with pytest.raises(PlankwatchError, match="Another run"):
@@ -121,6 +130,7 @@ def test_two_runs_cannot_share_an_output(tmp_path):
     [
         ({"output": "sorted/copepod/0.png"}, "exists"),
         ({"images": "sorted/copepod"}, "no class folders"),
+        ({"changes": Changes(weights=["a", "b"])}, "given 2 times"),
         ({"recipe": "best"}, "no recipe"),
         ({"about": Description(non_living=["snow"])}, "not a class"),
         ({"changes": Changes(weights=["missing.safetensors"])}, "does not hold this recipe's weights"),

@@ -13,19 +13,22 @@ def augment(images: Batch, how: Augmentation, rng: np.random.Generator) -> list[
     count = len(images.pixels)
 
     def factors(largest: float, channels: int = 1) -> NDArray[np.float32]:
-        return np.exp(rng.uniform(-largest, largest, (count, 1, 1, channels)), dtype=np.float32)
+        return np.exp(rng.uniform(-largest, largest, (count, 1, channels)), dtype=np.float32)
 
-    pixels = np.stack([np.asarray(_blur(_warp(one, how, rng), how, rng)) for one in images.pixels]).astype(np.float32)
-    if how.gamma:
-        pixels[:] = 255 * (pixels / 255) ** factors(how.gamma)
-    if how.saturation:
-        grey = pixels @ np.full((3, 1), 1 / 3, np.float32)
-        pixels = grey + (pixels - grey) * factors(how.saturation)
+    warped = [_blur(_warp(one, how, rng), how, rng) for one in images.pixels]
+    curves = 255 * (np.arange(256, dtype=np.float32) / 255) ** factors(how.gamma)[:, 0]
+    saturation = factors(how.saturation)
     # A grey camera's pictures stay grey, and bright ones have little room before faint objects turn white.
-    coloured = (images.pixels[:, ::4, ::4, 0] != images.pixels[:, ::4, ::4, 2]).any(axis=(1, 2)).reshape(-1, 1, 1, 1)
-    room = 255 / np.maximum(images.pixels[:, ::4, ::4].mean(axis=(1, 2, 3), keepdims=True, dtype=np.float32), 1)
-    pixels *= np.minimum(factors(how.gain) * factors(how.tint, 3) ** coloured, room)
-    return [pixels.clip(0, 255), images.size_px * factors(how.zoom)[:, 0, 0]]
+    sample = images.pixels[:, ::4, ::4].reshape(count, -1, 3)
+    coloured = (sample[..., :1] != sample[..., 2:]).any(axis=1, keepdims=True)
+    room = 255 / np.maximum(sample.mean(axis=(1, 2), keepdims=True, dtype=np.float32), 1)
+    gains = np.minimum(factors(how.gain) * factors(how.tint, 3) ** coloured, room)
+    mixes = (saturation * np.eye(3, dtype=np.float32) + (1 - saturation) / 3) * gains
+
+    pixels = np.empty(images.pixels.shape, np.float32)
+    for changed, picture, curve, mix in zip(pixels.reshape(count, -1, 3), warped, curves, mixes, strict=True):
+        np.clip(curve.take(np.asarray(picture).reshape(-1, 3)) @ mix, 0, 255, out=changed)
+    return [pixels, images.size_px * factors(how.zoom)[:, 0]]
 
 
 def _warp(pixels: NDArray[np.uint8], how: Augmentation, rng: np.random.Generator) -> Image.Image:

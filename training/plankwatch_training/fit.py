@@ -24,7 +24,7 @@ from plankwatch_training.recipes import Recipe, Step
 from plankwatch_training.schedules import class_weights, cosine_rate, draw_batches, plateau_rate
 from plankwatch_training.split import first_of_each
 
-_SETTLING_BATCHES = 80
+_SETTLING_BATCHES = 80  # at the end. Before that, fewer will do for the learning curves.
 tf.get_logger().setLevel("ERROR")  # It warns of tracing again, which each new phase must.
 
 
@@ -142,9 +142,10 @@ class _Trainer:
             sums += self._learn(inputs, truth)
         loss, accuracy = sums / (self._batches * self._batch_size)
 
-        if step.schedule == "cosine" and turn.epoch + 1 == epochs and self._network.keeps_statistics:
+        if step.schedule == "cosine" and self._network.keeps_statistics:
             # Batch normalisation lags behind the weights, and must have the statistics of pictures as they come.
-            for inputs, truth in self._ahead(self._draw(_SETTLING_BATCHES, rng), None, stage):
+            batches = _SETTLING_BATCHES if turn.epoch + 1 == epochs else min(_SETTLING_BATCHES // 5, self._batches)
+            for inputs, truth in self._ahead(self._draw(batches, rng), None, stage):
                 self._settle(inputs, truth)
         parts = np.array_split(task.validation, math.ceil(len(task.validation) / self._batch_size))
         judged = np.sum([self._judge(*batch) for batch in self._ahead(parts, None, stage)], axis=0) / len(

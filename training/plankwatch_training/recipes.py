@@ -149,7 +149,7 @@ RECIPES = {
         least_batches=500,
         finds_margin=True,
         views=4,
-        partner=replace(_DEFAULT, steps=(replace(_FINE_TUNING, phases=(Phase(25),)),)),
+        partner=replace(_DEFAULT, steps=(replace(_FINE_TUNING, phases=(Phase(15),)),)),
     ),
     "plonus-cnn": _plonus("CNN", _plonus_step("separable", (3, 2), (3, 11), (3, 20), (3, 29), (5, 35))),
     "plonus-capsnet": _plonus(

@@ -1,5 +1,7 @@
 """Labelled images to one calibrated model file."""
 
+import re
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,6 +89,11 @@ def _introduce(data: Dataset, say: Say) -> None:
         f"{len(data.training):,} training and {len(data.validation):,} validation images ({data.split}) "
         f"in {len(data.classes)} classes."
     )
+    spellings = defaultdict(list)
+    for name in data.classes:
+        spellings[re.sub(r"[\s_.-]", "", name.casefold())].append(repr(name))
+    for names in (names for names in spellings.values() if len(names) > 1):
+        say(f"{' and '.join(names)} are trained as different classes. If they are one, use --merge.")
     for rows, least, remark in (
         (data.training, _FEW_IMAGES, f"Expect little of the classes with under {_FEW_IMAGES} training images"),
         (data.validation, 1, "Nothing can be measured of the classes without validation images"),

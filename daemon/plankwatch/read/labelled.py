@@ -24,6 +24,7 @@ _COLUMNS = {
     "object": ("object_id",),
 }
 _NO_LABEL = ("", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
+_TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _AUTODECK_DAY = re.compile(r"(?<![a-z])d(\d{1,3})[._/-]?h\d{1,2}(?!\d)", re.IGNORECASE)
 _MICROSECONDS = re.compile(r"(?<!\d)(1\d{9})\d{6}(?!\d)")  # since 1970, as the Scripps Plankton Camera names files
 
@@ -43,6 +44,8 @@ def open_labelled(
     with unpacked(source) as root:
         tables = [root] if root.is_file() else sorted(root.glob("**/ecotaxa*.t[sx][vt]"))
         if tables:
+            if root.is_dir():
+                say(f"{source} is an EcoTaxa export, so its labels are those in {tables[0].name} and any like it.")
             images = [image for table in tables for image in _read_table(table, say)]
             if not images:
                 raise PlankwatchError(f"{source} names no image with a label, or with a validated one.")
@@ -87,14 +90,14 @@ def _read_table(table: Path, say: Callable[[str], None]) -> Iterator[Labelled]:
         if row["label"] in _NO_LABEL or not row["path"]:
             left_out["have no label or no path"] += 1
         elif row["status"].lower() not in ("", "v", "validated"):
-            left_out["are not validated"] += 1
+            left_out[f"are not validated, but {row['status']!r}"] += 1
         elif row["object"] in objects:
             left_out["are further images of an object"] += 1
         else:
             if row["object"]:
                 objects.add(row["object"])
             name = row["path"].replace("\\", "/")
-            day = day_in(row["day"]) or row["day"].partition(" ")[0] or day_in(name)
+            day = day_in(row["day"]) or _TIME_OF_DAY.sub("", row["day"]) or day_in(name)
             yield Labelled(_as_spelt_on_disk(table.parent, name), row["label"], day, row["cruise"])
     for reason, count in left_out.items():
         say(f"Left out {count:,} rows of {table.name} that {reason}.")

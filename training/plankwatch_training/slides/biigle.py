@@ -77,7 +77,7 @@ def _annotation(row: dict[str, str]) -> Annotation:
     shape = row["shape_name"].lower()
     if shape not in _COUNTS | _LEAST_COUNTS:
         raise ValueError(f"{row['shape_name']!r} is not a shape of an image annotation")
-    if not row["annotation_id"].isdecimal():
+    if not (number := row["annotation_id"].removesuffix(".0")).isdecimal():
         raise ValueError(f"the annotation_id {row['annotation_id']!r} is not a plain whole number")
     try:
         points = np.array(json.loads(row["points"]), np.float64)
@@ -88,4 +88,4 @@ def _annotation(row: dict[str, str]) -> Annotation:
     fits = len(points) == _COUNTS[shape] if shape in _COUNTS else len(points) >= _LEAST_COUNTS[shape]
     if not fits or not np.isfinite(points).all() or (shape != "circle" and len(points) % 2):
         raise ValueError(f"these {len(points)} numbers do not make a {row['shape_name']}")
-    return Annotation(int(row["annotation_id"]), row["filename"], row["label_name"], shape, points)
+    return Annotation(int(number), row["filename"], row["label_name"], shape, points)

@@ -21,8 +21,10 @@ def corners_of(shape: str, points: NDArray[np.float64], radius_px: float) -> NDA
     if shape in ("point", "circle"):
         return np.array(points[:2] + ring * (points[2] if shape == "circle" else radius_px))
     corners = points.reshape(-1, 2)
-    if shape == "ellipse":  # Its four points are the ends of its axes, in order around it.
-        return np.array(corners.mean(axis=0) + ring @ (corners[:2] - corners[2:]) / 2)
+    if shape == "ellipse":  # Its four points are the ends of its axes, in any order.
+        spokes = corners - corners.mean(axis=0)
+        across = np.abs(spokes @ spokes[0]).argmin()
+        return np.array(corners.mean(axis=0) + ring @ spokes[[0, across]])
     if shape == "linestring" and not _is_closed(corners):
         around = (corners[:, None] + ring * radius_px).reshape(-1, 2)
         return np.array(around[ConvexHull(around).vertices])
