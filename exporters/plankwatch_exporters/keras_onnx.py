@@ -1,4 +1,4 @@
-"""Keras networks to an ONNX graph that the daemon can run."""
+"""A Keras network to an ONNX graph that the daemon can run."""
 
 import math
 import os
@@ -21,13 +21,13 @@ _NO_BACKUPS = "TF2ONNX_CATCH_ERRORS"  # If this is set at all, tf2onnx does not 
 
 
 @dataclass(frozen=True)
-class Ensemble:
-    """One or more networks, whose logits are averaged over up to 8 views.
+class Classifier:
+    """A network whose logits are averaged over up to 8 views.
 
     The views are the picture, its half turn, their mirror images, and the quarter turns of all four.
     """
 
-    networks: Sequence[Logits]
+    network: Logits
     variables: Sequence[keras.Variable]
     side_px: int
     views: int = 1
@@ -36,30 +36,26 @@ class Ensemble:
         """From uint8 pictures to logits, in Keras."""
         pixels = tf.cast(pixels, tf.float32)
         if self.views == 1:
-            return self._mean(pixels, size_px)
+            return self.network(pixels, size_px)
         pictures = [tf.reverse(pixels, axes) if axes else pixels for axes in _FLIPS[: self.views]]
         pictures += [tf.transpose(picture, (0, 2, 1, 3)) for picture in pictures[: self.views - len(pictures)]]
-        logits = self._mean(tf.concat(pictures, 0), tf.tile(size_px, (self.views, 1)))
+        logits = self.network(tf.concat(pictures, 0), tf.tile(size_px, (self.views, 1)))
         return tf.reduce_mean(tf.reshape(logits, (self.views, -1, logits.shape[1])), axis=0)
 
-    def _mean(self, pixels: Any, size_px: Any) -> Any:
-        first, *others = (network(pixels, size_px) for network in self.networks)
-        return sum(others, first) / len(self.networks) if others else first
 
-
-def keras_to_onnx(ensemble: Ensemble) -> onnx.ModelProto:
+def keras_to_onnx(classifier: Classifier) -> onnx.ModelProto:
     """Takes uint8 `pixels` and `size_px` in batches of any size, and gives `logits`."""
     # tf2onnx holds a dozen copies of each weight, so the large ones pass through it as inputs.
-    large = {f"weight{i}": v for i, v in enumerate(ensemble.variables) if math.prod(v.shape) >= _LARGE_WEIGHT}
+    large = {f"weight{i}": v for i, v in enumerate(classifier.variables) if math.prod(v.shape) >= _LARGE_WEIGHT}
     signature = [
-        tf.TensorSpec((None, ensemble.side_px, ensemble.side_px, 3), tf.uint8, "pixels"),
+        tf.TensorSpec((None, classifier.side_px, classifier.side_px, 3), tf.uint8, "pixels"),
         tf.TensorSpec((None, 2), tf.float32, "size_px"),
         *(tf.TensorSpec(variable.shape, variable.dtype, name) for name, variable in large.items()),
     ]
 
     def run(pixels: tf.Tensor, size_px: tf.Tensor, *weights: tf.Tensor) -> dict[str, tf.Tensor]:
         with keras.StatelessScope(list(zip(large.values(), weights, strict=True))):
-            return {"logits": ensemble(pixels, size_px)}
+            return {"logits": classifier(pixels, size_px)}
 
     function = tf.function(run, input_signature=signature, autograph=False)
     os.environ[_NO_BACKUPS] = "false"

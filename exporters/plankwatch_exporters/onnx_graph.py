@@ -14,6 +14,7 @@ def tidy_graph(model: onnx.ModelProto, weights: Mapping[str, NDArray[np.float32]
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
     model = shape_inference.infer_shapes(model)
     _fuse_hard_sigmoids(model.graph)
+    _fuse_layer_normalisations(model.graph)
     _bypass_idle_reshapes(model.graph)
     del model.graph.value_info[:]
     drop_unused(model.graph)
@@ -57,6 +58,34 @@ def _fuse_hard_sigmoids(graph: onnx.GraphProto) -> None:
     for node in graph.node:
         if x := operand(operand(operand(node.output[0], "Mul", 1 / 6), "Clip", 0, 6), "Add", 3):
             node.CopyFrom(helper.make_node("HardSigmoid", [x], list(node.output), node.name, alpha=1 / 6, beta=0.5))
+
+
+def _fuse_layer_normalisations(graph: onnx.GraphProto) -> None:
+    """Keras spells one out in 15 operators, whose squares would also overflow in fp16."""
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    makers = {node.output[0]: node for node in graph.node}
+
+    def follow(name: str, *path: tuple[str, int]) -> str:
+        """Walks back through operators, each time to the input of that number. Empty if the graph differs."""
+        for op_type, number in path:
+            name = makers[name].input[number] if name in makers and makers[name].op_type == op_type else ""
+        return name
+
+    for node in graph.node:
+        centred = follow(node.output[0], ("Add", 0), ("Mul", 0))
+        factor = follow(node.output[0], ("Add", 0), ("Mul", 1))
+        padded = follow(factor, ("Mul", 0), ("Reciprocal", 0), ("Sqrt", 0))
+        squares = follow(padded, ("Add", 0), ("Max", 0), ("Sub", 0), ("ReduceMean", 0))
+        x, mean = follow(centred, ("Sub", 0)), follow(centred, ("Sub", 1))
+        if not x or follow(mean, ("ReduceMean", 0)) != x or follow(squares, ("Mul", 0)) != centred:
+            continue
+        epsilon, gamma, beta = follow(padded, ("Add", 1)), follow(factor, ("Mul", 1)), node.input[1]
+        axes = helper.get_node_attr_value(makers[mean], "axes")
+        if {epsilon, gamma, beta} <= constants.keys() and len(axes) == constants[gamma].ndim == 1:
+            fused = helper.make_node(
+                "LayerNormalization", [x, gamma, beta], node.output, epsilon=constants[epsilon].item()
+            )
+            node.CopyFrom(fused)
 
 
 def _bypass_idle_reshapes(graph: onnx.GraphProto) -> None:

@@ -58,7 +58,7 @@ def test_an_experiment_runs_whole_and_goes_on_after_an_interruption(tmp_path):
         sort_images(tmp_path / name / "plain", 12, seed, dict.fromkeys("xy", SNOW))
         sort_images(tmp_path / name / "masked", 12, seed, dict(zip("xy", colours, strict=True)))
     design, said = Design(shares=(1.0,), folds=2, replicates=1, least_images=5), []
-    changes = Changes(epochs=40, weights=["none"], side_px=32, copies=1, learning_rate=0.01)
+    changes = Changes(epochs=40, weights="none", side_px=32, copies=1, learning_rate=0.01)
 
     def interrupt(text):
         if text.startswith("Run 8/"):

@@ -148,8 +148,8 @@ def test_a_run_resumes_in_any_step_start_and_phase(tmp_path, monkeypatch, epoch)
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        Toy().fit(*steps, say=interrupt, saved=checkpoint.Checkpoint(tmp_path, 0, ""))
-    resumed, whole = Toy().fit(*steps, saved=checkpoint.Checkpoint(tmp_path, 0, ""))[1], Toy().fit(*steps)[1]
+        Toy().fit(*steps, say=interrupt, saved=checkpoint.Checkpoint(tmp_path, ""))
+    resumed, whole = Toy().fit(*steps, saved=checkpoint.Checkpoint(tmp_path, ""))[1], Toy().fit(*steps)[1]
     assert [point.validation_loss for point in resumed] == [point.validation_loss for point in whole]
 
 
@@ -160,7 +160,7 @@ def test_weights_saved_from_pytorch_mean_the_same_in_keras(tmp_path):
         tensors[f"features.{number}.weight"] = rng.standard_normal((channels, before, 3, 3), np.float32)
         tensors[f"features.{number}.bias"], before = np.full(channels, number, np.float32), channels
     save_file(tensors, path := tmp_path / "vgg16.safetensors")
-    base = build_base(recipe_named("kloster-vgg16-1fc", Changes(weights=[str(path)], side_px=32)))
+    base = build_base(recipe_named("kloster-vgg16-1fc", Changes(weights=str(path), side_px=32)))
     assert [layer.bias.numpy()[0] for layer in base.layers if layer.weights] == list(numbers)
 
     pixels = rng.uniform(0, 255, (32, 32, 3))
@@ -174,7 +174,7 @@ def test_xceptions_weights_come_from_keras_or_from_its_file(tmp_path, monkeypatc
     published = keras.applications.Xception(include_top=False, weights=None)
     published.save(path := str(tmp_path / "xception_notop.h5"))
     monkeypatch.setattr("keras.src.utils.file_utils.get_file", lambda *_, **__: path)
-    for weights in ([], [path]):
+    for weights in (None, path):
         base = build_base(recipe_named("plonus-cnn", Changes(weights=weights)))
         assert all(np.array_equal(*pair) for pair in zip(base.get_weights(), published.get_weights(), strict=True))
 

@@ -16,7 +16,7 @@ LEAST_SIDES_PX = {"Xception": 71, "InceptionV3": 75, "InceptionResNetV2": 75, "D
 @pytest.mark.parametrize("name", sorted(RECIPES.keys() - {"default"}))
 def test_a_recipe_trains_exports_and_classifies_in_the_daemon(name, ship, tmp_path):
     images, output = sort_images(tmp_path / "sorted", 3), tmp_path / "ours.onnx"
-    changes = Changes(epochs=1, weights=["none"], side_px=LEAST_SIDES_PX.get(RECIPES[name].base, 32), starts=1)
+    changes = Changes(epochs=1, weights="none", side_px=LEAST_SIDES_PX.get(RECIPES[name].base, 32), starts=1)
     card = train(Sources(images), output, name, changes)
     assert card.provenance.largest_export_error < 1e-3
     assert evaluate(images, Model(output, "cpu"), print).images == 9

@@ -17,7 +17,7 @@ from plankwatch_training.train import train
 from rig import DIATOM, plankwatch, put, put_roi
 from sorted_images import sort_images
 
-TINY = Changes(epochs=2, weights=["none"], side_px=32)
+TINY = Changes(epochs=2, weights="none", side_px=32)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_the_daemon_runs_it(trained, ship):
 def test_an_interrupted_run_goes_on_and_ends_as_a_whole_one(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "WORK_PER_SAVING", 0)
     sources = Sources(sort_images(tmp_path / "sorted", 5))
-    changes, said = Changes(epochs=4, weights=["none"], side_px=32, copies=2), []
+    changes, said = Changes(epochs=4, weights="none", side_px=32, copies=2), []
 
     def interrupt(text):
         if text.startswith("Epoch 2/"):
@@ -113,7 +113,7 @@ def test_doubtful_classes_are_named_before_training(tmp_path):
     images, said = sort_images(tmp_path / "sorted", 3), []
     (images / "copepod").rename(images / "Marine snow")
     with pytest.raises(PlankwatchError, match="weights"):
-        train(Sources(images), tmp_path / "ours.onnx", changes=Changes(weights=["missing.h5"]), say=said.append)
+        train(Sources(images), tmp_path / "ours.onnx", changes=Changes(weights="missing.h5"), say=said.append)
     assert "'Marine snow' and 'marine_snow' are trained as different classes" in said[1]
     assert "under 20 training images: Marine snow, diatom é, marine_snow" in said[2]
 
@@ -130,10 +130,9 @@ def test_two_runs_cannot_share_an_output(tmp_path):
     [
         ({"output": "sorted/copepod/0.png"}, "exists"),
         ({"images": "sorted/copepod"}, "no class folders"),
-        ({"changes": Changes(weights=["a", "b"])}, "given 2 times"),
         ({"recipe": "best"}, "no recipe"),
         ({"about": Description(non_living=["snow"])}, "not a class"),
-        ({"changes": Changes(weights=["missing.safetensors"])}, "does not hold this recipe's weights"),
+        ({"changes": Changes(weights="missing.safetensors")}, "does not hold this recipe's weights"),
         ({"changes": Changes(copies=2)}, "whose base is frozen"),
         ({"changes": Changes(views=3)}, "1, 2, 4 or 8"),
         ({"recipe": "accurate"}, "multiple of 14"),

@@ -120,7 +120,7 @@ def _wrap_onnx(path: Path, habits: Habits) -> _Wrapped:
 def _wrap_keras(path: Path, habits: Habits) -> _Wrapped:
     import keras  # An ONNX classifier is spared TensorFlow's start-up.
 
-    from plankwatch_exporters.keras_onnx import Ensemble, keras_to_onnx
+    from plankwatch_exporters.keras_onnx import Classifier, keras_to_onnx
 
     try:
         network = keras.saving.load_model(path, compile=False)
@@ -134,8 +134,8 @@ def _wrap_keras(path: Path, habits: Habits) -> _Wrapped:
         scaled = keras.ops.matmul(pixels, matrix) + offset
         return network(keras.ops.transpose(scaled, (0, 3, 1, 2)) if planar else scaled, training=False)
 
-    ensemble = Ensemble([answers], network.weights, side)
-    return _Wrapped(keras_to_onnx(ensemble), side, ensemble)
+    wrapped = Classifier(answers, network.weights, side)
+    return _Wrapped(keras_to_onnx(wrapped), side, wrapped)
 
 
 def _fitting(

@@ -19,7 +19,7 @@ from plankwatch.files import draft_of
 Weights = list[NDArray[np.float32]]
 WORK_PER_SAVING = 20  # Large networks on small sets would otherwise spend their time saving.
 _SETS_OF_WEIGHTS = ("network", "optimiser", "first", "best")
-_CHECKPOINTS, _LOCK, PICTURES, FEATURES = "checkpoint-*.npz", "lock", "pictures", "features"
+_CHECKPOINT, _LOCK, PICTURES, FEATURES = "checkpoint.npz", "lock", "pictures", "features"
 
 
 @dataclass
@@ -36,8 +36,8 @@ class State:
 class Checkpoint:
     """`identity` stands for the images and settings: a run goes on only with those that it began with."""
 
-    def __init__(self, folder: Path, member: int, identity: str) -> None:
-        self._path, self._identity = folder / _CHECKPOINTS.replace("*", str(member)), identity
+    def __init__(self, folder: Path, identity: str) -> None:
+        self._path, self._identity = folder / _CHECKPOINT, identity
         self._due = 0.0
 
     def load(self) -> State:
@@ -72,7 +72,7 @@ def work_folder(output: Path) -> Iterator[Path]:
     if output.exists():
         raise PlankwatchError(f"{output} exists. Choose another name, or remove it.")
     folder = output.with_name(f"{output.name}.unfinished")
-    if folder.exists() and not (folder / _LOCK).exists() and not any(folder.glob(_CHECKPOINTS)):
+    if folder.exists() and not (folder / _LOCK).exists() and not (folder / _CHECKPOINT).exists():
         raise PlankwatchError(f"{folder} is in the way of the run's own folder. Rename it, or choose another output.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -87,5 +87,5 @@ def work_folder(output: Path) -> Iterator[Path]:
             yield folder
         finished = True
     finally:
-        if finished or not any(folder.glob(_CHECKPOINTS)):
+        if finished or not (folder / _CHECKPOINT).exists():
             shutil.rmtree(folder, ignore_errors=True)

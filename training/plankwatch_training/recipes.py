@@ -1,7 +1,6 @@
 """Recipes: everything that one training run depends on, as data."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -64,7 +63,6 @@ class Recipe:
     grey: bool = False
     views: int = 1  # turned and mirrored copies whose logits the exported model averages
     copies: int | None = None  # run a frozen base on only this many versions of each picture
-    partner: "Recipe | None" = None  # a second network on the same pictures, whose logits are averaged with these
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Changes:
     """What a user changes in a recipe. None leaves it as it is."""
 
     epochs: int | None = None  # of each phase
-    weights: Sequence[str] = ()  # for each network: as in a recipe, or a file, or "none"
+    weights: str | None = None  # also a file, or "none"
     side_px: int | None = None
     middle_share: float | None = None
     batch_size: int | None = None
@@ -125,21 +123,20 @@ def _kloster(base: str, head: Head, side_px: int, weights: str = "keras") -> Rec
     return Recipe(summary, base, weights, Preprocessing(side_px=side_px), _PAPERS, (step,), 32)
 
 
-_DEFAULT = Recipe(
-    "MobileNetV3-Small, which is quick on any CPU",
-    "MobileNetV3Small",
-    "timm/mobilenetv3_small_100.lamb_in1k",
-    Preprocessing(side_px=96, fit="pad"),
-    _OURS,
-    (_FINE_TUNING,),
-    batch_size=64,
-    least_batches=1500,
-    finds_margin=True,
-)
 RECIPES = {
-    "default": _DEFAULT,
+    "default": Recipe(
+        "MobileNetV3-Small, which is quick on any CPU",
+        "MobileNetV3Small",
+        "timm/mobilenetv3_small_100.lamb_in1k",
+        Preprocessing(side_px=96, fit="pad"),
+        _OURS,
+        (_FINE_TUNING,),
+        batch_size=64,
+        least_batches=1500,
+        finds_margin=True,
+    ),
     "accurate": Recipe(
-        "DINOv2-Small and MobileNetV3-Small together, for a ship with a GPU",
+        "DINOv2-Small, averaged over two views, for a ship with a GPU",
         "DINOv2Small",
         "facebook/dinov2-small",
         Preprocessing(side_px=112, fit="pad"),
@@ -148,8 +145,7 @@ RECIPES = {
         batch_size=32,
         least_batches=500,
         finds_margin=True,
-        views=4,
-        partner=replace(_DEFAULT, steps=(replace(_FINE_TUNING, phases=(Phase(15),)),)),
+        views=2,
     ),
     "plonus-cnn": _plonus("CNN", _plonus_step("separable", (3, 2), (3, 11), (3, 20), (3, 29), (5, 35))),
     "plonus-capsnet": _plonus(
@@ -183,21 +179,7 @@ def recipe_named(name: str, changes: Changes | None = None) -> Recipe:
         raise PlankwatchError(f"--copies is for recipes whose base is frozen, and that of {name} learns.")
     if changes.views not in (None, 1, 2, 4, 8):
         raise PlankwatchError(f"--views is {changes.views}. Choose 1, 2, 4 or 8.")
-    if len(changes.weights) > len(members_of(recipe)):
-        raise PlankwatchError(
-            f"--weights is given {len(changes.weights)} times, which is more than {name} has networks."
-        )
-    return _changed(recipe, changes)
-
-
-def members_of(recipe: Recipe) -> list[Recipe]:
-    return [recipe, *members_of(recipe.partner)] if recipe.partner else [recipe]
-
-
-def _changed(recipe: Recipe, changes: Changes) -> Recipe:
-    weights, *others = changes.weights or [recipe.weights]
-    for_partner = replace(changes, weights=others or (["none"] if weights == "none" else []))
-    unfreeze = weights == "none" and not is_frozen(recipe)  # Random layers have nothing to preserve.
+    unfreeze = changes.weights == "none" and not is_frozen(recipe)  # Random layers have nothing to preserve.
     steps = tuple(
         replace(
             step,
@@ -210,7 +192,7 @@ def _changed(recipe: Recipe, changes: Changes) -> Recipe:
     how = {"side_px": changes.side_px, "middle_share": changes.middle_share}
     return replace(
         recipe,
-        weights=weights,
+        weights=changes.weights or recipe.weights,
         preprocessing=recipe.preprocessing.model_copy(update={key: value for key, value in how.items() if value}),
         steps=steps,
         batch_size=changes.batch_size or recipe.batch_size,
@@ -218,7 +200,6 @@ def _changed(recipe: Recipe, changes: Changes) -> Recipe:
         finds_margin=recipe.finds_margin and not changes.middle_share,
         views=changes.views or recipe.views,
         copies=changes.copies,
-        partner=recipe.partner and _changed(recipe.partner, for_partner),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from plankwatch.classify import devices
 from plankwatch.classify.card import ModelCard
 from plankwatch.files import draft_of
-from plankwatch_exporters.keras_onnx import Ensemble, keras_to_onnx
+from plankwatch_exporters.keras_onnx import Classifier, keras_to_onnx
 from plankwatch_training.checkpoint import FEATURES, PICTURES, Checkpoint, work_folder
 from plankwatch_training.dataset import Dataset, Sources, load_dataset
 from plankwatch_training.feeds import feed_for
@@ -25,9 +25,8 @@ from plankwatch_training.finish import (
 )
 from plankwatch_training.fit import Task, fit
 from plankwatch_training.networks.bases import build_base, in_full_precision
-from plankwatch_training.networks.network import Network
 from plankwatch_training.progress import Say
-from plankwatch_training.recipes import Changes, lengthened, members_of, recipe_named, weights_credit
+from plankwatch_training.recipes import Changes, lengthened, recipe_named, weights_credit
 
 _FEW_IMAGES = 20
 
@@ -50,32 +49,26 @@ def train(
         data = load_dataset(sources, plan.preprocessing, work / PICTURES, rng, say, find_margin=plan.finds_margin)
         _introduce(data, say)
         classes = describe_classes(data.classes, data.counts(data.training).tolist(), about, say)
-        plans = [lengthened(replace(plan, preprocessing=data.how), len(data.training)) for plan in members_of(plan)]
-        bases = [build_base(plan) for plan in plans]  # Missing weights should show before hours of training.
-        networks: list[Network] = []
-        curves = []
-        for plan, base in zip(plans, bases, strict=True):
-            if len(plans) > 1:
-                say(f"Training {plan.base}, network {len(networks) + 1} of {len(plans)}.")
-            identity = f"{data.fingerprint()} {seed} {replace(plan, views=1, partner=None, summary='')}"
-            feed, fed_base = feed_for(data.pictures, plan, base, work / FEATURES, rng)
-            task = Task(feed, data.truth, len(classes), data.training, data.validation)
-            network, own = fit(fed_base, plan, task, seed, say, Checkpoint(work, len(networks), identity))
-            network.base = in_full_precision(base, plan)
-            networks.append(network)
-            curves += [epoch.model_copy(update={"stage": plan.base}) for epoch in own] if len(plans) > 1 else own
+        plan = lengthened(replace(plan, preprocessing=data.how), len(data.training))
+        checkpoint = Checkpoint(work, f"{data.fingerprint()} {seed} {replace(plan, views=1, summary='')}")
 
-        variables = [variable for n in networks for variable in (*n.base.weights, *n.head.weights)]
-        ensemble = Ensemble([network.logits for network in networks], variables, data.how.side_px, plans[0].views)
-        model = keras_to_onnx(ensemble)
+        base = build_base(plan)
+        feed, fed_base = feed_for(data.pictures, plan, base, work / FEATURES, rng)
+        task = Task(feed, data.truth, len(classes), data.training, data.validation)
+        network, curves = fit(fed_base, plan, task, seed, say, checkpoint)
+        network.base = in_full_precision(base, plan)
+
+        weights = [*network.base.weights, *network.head.weights]
+        classifier = Classifier(network.logits, weights, data.how.side_px, plan.views)
+        model = keras_to_onnx(classifier)
         logits = validation_logits(model, data)
         provenance = new_provenance(
             about,
             recipe=recipe,
             epochs=len(curves),
             seed=seed,
-            weights="; ".join(map(weights_credit, plans)),
-            largest_export_error=check_export(logits, ensemble, data, say),
+            weights=weights_credit(plan),
+            largest_export_error=check_export(logits, classifier, data, say),
             calibrated_on=devices.CPU,
         )
         merges = {new: list(olds) for new, olds in sources.merges.items() if new in data.classes}

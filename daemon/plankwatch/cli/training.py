@@ -15,7 +15,7 @@ app = typer.Typer()
 _Epochs = Annotated[int | None, Option(min=1, help="Of each phase.  [default: the recipe's]")]
 _Seed = Annotated[int, Option(min=0, max=2**32 - 1)]
 _Weights = Annotated[
-    list[str] | None,
+    str | None,
     Option(metavar="FILE|REPO|keras|none", help="Pretrained weights, from a file, Hugging Face or Keras, or none."),
 ]
 _Side = Annotated[int | None, Option(min=32, max=1024, help="The side of the pictures.  [default: the recipe's]")]
@@ -64,7 +64,7 @@ def train(
         raise typer.BadParameter("--validation names the validation images already.", param_hint="--split")
     merges = ashore.named_lists(merge, "--merge")
     sources = Sources(images, validation, split, class_level, merges, ashore.names_in(ignore))
-    changes = Changes(epochs, weights or (), side_px, middle_share, batch_size, learning_rate, starts, views, copies)
+    changes = Changes(epochs, weights, side_px, middle_share, batch_size, learning_rate, starts, views, copies)
     about = ashore.description(group, non_living, credit, notice)
     recipe_named(recipe, changes)  # A mistake should not wait for TensorFlow to load.
     from plankwatch_training.train import train
@@ -127,7 +127,7 @@ def experiment(
     from plankwatch_training.recipes import Changes
 
     names, shares = tuple(dict.fromkeys(recipe or Design.recipes)), tuple(dict.fromkeys(share or Design.shares))
-    changes = Changes(epochs=epochs, weights=weights or (), side_px=side_px, copies=copies)
+    changes = Changes(epochs=epochs, weights=weights, side_px=side_px, copies=copies)
     analysis = run_experiment(sets, output, Design(names, shares, folds, replicates, least_images), changes, seed, say)
     for title, table in zip(("Means", "Analysis of variance", "Effects"), analysis, strict=True):
         print(f"\n{title}")

@@ -43,8 +43,6 @@ def run_experiment(
     The tables go into the folder `output`. The same call again goes on after the last finished run.
     """
     recipes = {name: recipe_named(name, changes) for name in design.recipes}
-    if ensemble := next((name for name, recipe in recipes.items() if recipe.partner), None):
-        raise PlankwatchError(f"The experiment compares single networks, and {ensemble} has two.")
     with ExitStack() as opened:
         scratch = Path(opened.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         versions, sets, truth, fingerprint = _gather(sources, design, opened, scratch, say)
