@@ -1,5 +1,6 @@
 """What the tests build on: a tiny real model, Autodeck trees, and a daemon in a thread."""
 
+import http.client
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from threading import Event
+from urllib.parse import urlsplit
 
 import duckdb
 import gsw
@@ -138,6 +140,17 @@ def subscriber(endpoint, topic=""):
             return wait_until(next_if_wanted)
 
         yield receive
+
+
+def ask(daemon, path, body=None, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(daemon.url).port, timeout=60)
+    try:
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
+    finally:
+        connection.close()
 
 
 def plankwatch(*arguments, expect=0, **options):

@@ -71,12 +71,13 @@ def kill_in_migration(voyage):
 
 
 def _kill_inside(voyage, injected, within_s):
-    (inside := voyage.flag("inside")).unlink(missing_ok=True)
+    for name in ("begun", "inside"):
+        voyage.flag(name).unlink(missing_ok=True)
     voyage.start(injected)
-    voyage.wait(inside.exists)
+    voyage.wait(voyage.flag("begun").exists)
     time.sleep(voyage.random.uniform(0, within_s))
     voyage.kill()
-    return inside.exists()
+    return voyage.flag("inside").exists()
 
 
 FAULTS = [kill_at_work, kill_in_checkpoint, kill_in_first_start, kill_in_migration]

@@ -1,13 +1,14 @@
 """The daemon's settings, and what each may be."""
 
 import datetime
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, Strict, field_validator, model_validator
 
-from plankwatch.options import DEFAULT_DATABASE, Device
+from plankwatch.options import DEFAULT_DATABASE, FILTER_SETS, FILTERS_HELP, Device
 from plankwatch.science.slices import TowSettings, check_channels
 
 _Path = Annotated[Path, Strict(False)]
@@ -92,6 +93,7 @@ class Config(TowSettings, frozen=True):
     model: str | None = None
     db: _Path = Path(DEFAULT_DATABASE)
     device: Device = "auto"
+    filters: str | None = None
     publish: str | None = None
     http: str | None = None
     caption: str = ""
@@ -119,6 +121,13 @@ class Config(TowSettings, frozen=True):
         """The settings of a tow that were really given."""
         own = self.tows[tow].model_dump(exclude_unset=True) if tow in self.tows else {}
         return self.model_dump(include=set(TowSettings.model_fields), exclude_unset=True) | own
+
+    @field_validator("filters")
+    @classmethod
+    def _known_filter_set(cls, name: str) -> str:
+        if not re.fullmatch(FILTER_SETS, name := "none" if name.lower() == "none" else name.upper()):
+            raise ValueError(f"{name} is not a filter set. Write {FILTERS_HELP}")
+        return name
 
     @field_validator("navigation", "sensors", mode="before")
     @classmethod

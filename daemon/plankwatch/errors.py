@@ -27,3 +27,7 @@ class UndatedFolderError(PlankwatchError):
 
 class DatabaseError(PlankwatchError):
     """The database or its journal cannot be opened or written. What was committed is safe."""
+
+
+class DatabaseInUseError(DatabaseError):
+    """Another program holds it."""

@@ -11,11 +11,11 @@ from plankwatch.errors import PlankwatchError
 
 
 @contextmanager
-def draft_of(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
+def draft_of(path: Path, *, overwrite: bool = False, is_folder: bool = False) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds. An unwritable place fails on entry."""
 
     def check_place() -> None:
-        if path.is_dir():
+        if path.is_dir() and not is_folder:
             raise PlankwatchError(f"{path} is a folder. Name a file to write.")
         if path.exists() and not overwrite:
             raise PlankwatchError(f"{path} exists. Choose another name, or remove it.")
@@ -29,8 +29,9 @@ def draft_of(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
     with scratch:
         draft = Path(scratch.name) / path.name
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        if not is_folder:
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
         check_place()
         draft.replace(path)
         sync_folder(path.parent)

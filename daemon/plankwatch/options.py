@@ -5,6 +5,8 @@ from typing import Literal
 Device = Literal["auto", "cuda", "cpu"]
 TableFormat = Literal["table", "csv", "json"]
 LogFormat = Literal["text", "json"]
+FILTER_SETS = r"none|F1|P([5-9]\d(\.\d+)?|100)"
+FILTERS_HELP = "none, F1 for the best F1, or a precision from P50 to P100."
 DEFAULT_DATABASE = "cruise.duckdb"
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:5556"
 DEFAULT_HTTP = "127.0.0.1:8556"

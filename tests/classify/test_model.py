@@ -52,11 +52,18 @@ def without_card(path):
     onnx.save(model, path)
 
 
+def with_a_flipped_bit(path):
+    data = bytearray(BUILT_IN["demo"].read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
         (lambda path: None, "Cannot read the model"),
         (lambda path: path.write_bytes(write_model(path).read_bytes()[:200]), "damaged"),
+        (with_a_flipped_bit, "changed since it was written"),
         (without_card, "without a model card"),
         (lambda path: write_model(path, format_version=2), "Upgrade Plankwatch"),
         (lambda path: write_model(path, gain=float("nan")), "one probability for each"),

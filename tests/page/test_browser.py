@@ -226,3 +226,39 @@ def test_it_fits_a_tablet_and_a_wall_screen(layered, page, width, height):
         expect(page.locator("#chosen")).to_have_text("copepod")
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("#section").bounding_box()["height"] > 120
+
+
+def test_review_works_by_keyboard_alone(layered, page):
+    def press(*keys):
+        page.wait_for_function("() => [...document.images].every((image) => image.complete)")
+        for key in keys:
+            page.keyboard.press(key) if key[0].isupper() else page.keyboard.type(key)
+
+    with layered.running(http="127.0.0.1:0") as daemon:
+        page.goto(f"{daemon.url}#label=diatom")
+        expect(page.locator("#chosen")).to_have_text("diatom")
+        page.click("#review")
+        expect(page.locator("#grid figure")).to_have_count(3)
+        press("Space", "ArrowRight", "n", HOSTILE, "Enter", "Enter")
+        expect(page.locator("#refusal")).to_have_text("Enter your name first.")
+        press("watch", "Enter", "Enter")
+        expect(page.locator("#task")).to_contain_text("No more images")
+        press("u")
+        expect(page.locator("#grid figure")).to_have_count(3)
+
+        page.select_option("#purpose", "random")
+        expect(page.locator("#grid figure")).to_have_count(48)
+        press("n", "sn", "Enter", "ArrowDown", "Space", "Enter")
+        expect(page.locator("#progress")).to_contain_text("48 named, 48 of them")
+
+        page.select_option("#purpose", "group")
+        expect(page.locator("#task")).to_contain_text("name this group")
+        press("Space", "n", "reds", "Enter", "Enter")
+        expect(page.locator("#progress")).to_contain_text("95 named")
+    assert layered.rows("SELECT label FROM decisions WHERE undone_at IS NOT NULL ORDER BY name") == [
+        ("diatom",),
+        (HOSTILE,),
+        (None,),
+    ]
+    found = dict(layered.rows("SELECT label, count(*) FROM reviews GROUP BY ALL"))
+    assert (found["snow"], found["reds"], sum(found.values())) == (2, 47, 95)

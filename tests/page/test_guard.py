@@ -1,26 +1,14 @@
 """What the page's server gives, and to whom."""
 
-import http.client
 import json
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 
 from plankwatch.errors import PlankwatchError
-from rig import at, put, put_frames, put_roi, tenths, undulating, wait_until
+from rig import ask, at, put, put_frames, put_roi, tenths, undulating, wait_until
 
 OPEN = {"http_names": ["bridge.example"]}  # as behind a proxy, so that the tests need only loopback
-
-
-def ask(daemon, path, body=None, **headers):
-    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(daemon.url).port, timeout=60)
-    try:
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
-        reply = connection.getresponse()
-        return reply.status, reply.read()
-    finally:
-        connection.close()
 
 
 def state(daemon):

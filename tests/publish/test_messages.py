@@ -38,7 +38,10 @@ def test_live_messages_are_absolute_grouped_and_agree_with_the_database(ship):
         shift = receive("shift")
         assert receive("status")["classified"] == 30
     assert (early["n"], early["bray_curtis"], early["classes"][0]["pure"]) == (1, None, None)
-    assert counts["classes"][0] == {"label": "alive", "count": 30, "accepted": 30, "living": True, "pure": True}
+    assert (
+        counts["classes"][0].items()
+        >= {"label": "alive", "count": 30, "accepted": 30, "living": True, "pure": True}.items()
+    )
     assert shift["bray_curtis"] == shift["whole_tow"]["bray_curtis"] == 0.25
     stored = ship.rows("SELECT label, count, accepted, living, pure FROM community ORDER BY ALL")
     assert [tuple(c.values()) for c in counts["classes"]] == stored

@@ -85,10 +85,10 @@ def test_a_signal_stops_it_cleanly(ship, endpoint, number):
     assert ship.rows("SELECT n, stale FROM tows") == [(1, False)]
 
 
-def test_a_second_program_is_told_that_the_database_is_in_use(ship, endpoint):
+def test_a_second_daemon_is_refused_and_a_query_is_not(ship, endpoint):
     with process(ship, endpoint), subscriber(endpoint) as receive:
         receive("status")
-        assert "in use" in plankwatch("query", "--db", ship.db, "FROM rois", expect=1).stderr
         assert "in use" in plankwatch("run", ship.rois, "--model", ship.model, "--db", ship.db, expect=1).stderr
         put_roi(ship.tow)
         receive("status", lambda status: status["classified"] == 1)
+        assert "copepod" in plankwatch("query", "--db", ship.db, "SELECT label FROM rois").stdout

@@ -7,7 +7,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from scipy.special import softmax
 
-from plankwatch.classify.images import evaluate
+from plankwatch.classify.evaluation import evaluate
 from plankwatch.classify.model import Model
 from plankwatch.errors import PlankwatchError
 from plankwatch.read.preprocess import Batch, Preprocessing
@@ -99,7 +99,7 @@ def test_the_commands_adopt_and_shrink(images, tmp_path):
     )
     assert "accuracy goes from 100.0% to 100.0%" in done.stderr
     assert TensorProto.FLOAT16 in {tensor.data_type for tensor in onnx.load(tmp_path / "16.onnx").graph.initializer}
-    assert evaluate(images, Model(tmp_path / "16.onnx", "cpu"), print).accuracy == 1
+    assert evaluate(images, Model(tmp_path / "16.onnx", "cpu"), print).quality.accuracy == 1
 
 
 def test_calibrating_again_replaces_the_temperature_and_keeps_the_rest(tmp_path):

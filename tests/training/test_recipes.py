@@ -2,7 +2,7 @@
 
 import pytest
 
-from plankwatch.classify.images import evaluate
+from plankwatch.classify.evaluation import evaluate
 from plankwatch.classify.model import Model
 from plankwatch_training.dataset import Sources
 from plankwatch_training.recipes import RECIPES, Changes
@@ -19,7 +19,7 @@ def test_a_recipe_trains_exports_and_classifies_in_the_daemon(name, ship, tmp_pa
     changes = Changes(epochs=1, weights="none", side_px=LEAST_SIDES_PX.get(RECIPES[name].base, 32), starts=1)
     card = train(Sources(images), output, name, changes)
     assert card.provenance.largest_export_error < 1e-3
-    assert evaluate(images, Model(output, "cpu"), print).images == 9
+    assert evaluate(images, Model(output, "cpu"), print).quality.images == 9
     put_roi(ship.tow)
     ship.run_once(model=output)
     assert ship.rows("SELECT count(*) FROM rois WHERE probability >= 0.33") == [(1,)]

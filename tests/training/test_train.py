@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from plankwatch.classify.images import evaluate
+from plankwatch.classify.evaluation import evaluate
 from plankwatch.classify.model import Model
 from plankwatch.errors import PlankwatchError
 from plankwatch_training import checkpoint
@@ -38,7 +38,7 @@ def trained(tmp_path_factory):
 def test_a_trained_model_has_learnt_its_classes_under_their_old_names_too(trained, tmp_path):
     images = sort_images(tmp_path, 20, seed=1)
     (images / "copepod").rename(images / "calanus <b>")
-    assert evaluate(images, Model(trained, "cpu"), print).accuracy >= 0.95
+    assert evaluate(images, Model(trained, "cpu"), print).quality.accuracy >= 0.95
 
 
 def test_the_card_says_what_the_daemon_needs(trained):

@@ -1,18 +1,22 @@
 """From a network's answers on validation images to temperature, filters and threshold law."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from plankwatch.classify.calibration import Calibration
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels, ModelClass
-from plankwatch.read.preprocess import Preprocessing
-from plankwatch.science.filters import fit_filters, judge
+from plankwatch.read.preprocess import Batch, Preprocessing
+from plankwatch.science.estimate import doubtful_share, fit_reference, probabilities_of
+from plankwatch.science.filters import filter_curves, fit_filters, judge
+from plankwatch.science.looks import measure_looks, usual_looks
 from plankwatch.science.quality import measure_quality
-from plankwatch_training.threshold_law import Outcomes, check_law, fit_law
+from plankwatch.science.tradeoffs import Outcomes
+from plankwatch_training.threshold_law import check_law, fit_law
 
 FILTER_PRECISION = 0.95
 _FOLDS = 5
@@ -34,6 +38,7 @@ def calibrate(
     scores: NDArray[np.uint16],
     true_class: NDArray[np.intp],
     rng: np.random.Generator,
+    images: Iterable[Batch] = (),
 ) -> ModelCard:
     """A card with P95 filters, a fitted law, and the quality of both on images that did not set them."""
     labels = Labels(classes)
@@ -48,7 +53,20 @@ def calibrate(
         others = fit_filters(scores[~held_out], correct[~held_out], FILTER_PRECISION)
         accepted[held_out] = judge(scores[held_out], others).accepted
     outcomes = Outcomes(truth, predicted, accepted)
+
+    most_likely, probabilities = scores.argmax(axis=1), probabilities_of(scores)
+    called, discarded = (np.bincount(most_likely, weights, len(classes)) for weights in (None, ~accepted))
+    looks = [measure_looks(*batch) for batch in images]
+    calibration = Calibration(
+        reference=fit_reference(probabilities, true_class).tolist(),
+        doubtful_share=doubtful_share(probabilities),
+        # A class with few images goes partly by the others.
+        discard_rates=((discarded + 5 * np.mean(~accepted)) / (called + 5)).round(4).tolist(),
+        curves=filter_curves(scores, true_class, correct),
+        looks=usual_looks(np.concatenate(looks), most_likely, len(classes)) if looks else None,
+    )
     return ModelCard(
+        calibration=calibration,
         classes=[c.model_copy(update={"filter": float(value)}) for c, value in zip(classes, filters, strict=True)],
         preprocessing=how,
         law=fit_law(outcomes, labels, rng),

@@ -14,7 +14,7 @@ import onnx
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from plankwatch.classify import devices
+from plankwatch.classify import devices, seal
 from plankwatch.classify.card import METADATA_KEY, ModelCard, Provenance
 from plankwatch.classify.classes import ModelClass, regroup
 from plankwatch.errors import PlankwatchError
@@ -105,12 +105,16 @@ def finish(
     truth = data.truth[data.validation]
     temperature = fit_temperature(logits, truth)
     scores = quantise(softmax(logits / temperature, axis=1))
-    card = calibrate(classes, data.how, scores, truth, np.random.default_rng(provenance.seed))
+    rng, images = np.random.default_rng(provenance.seed), data.pictures.batches(data.validation)
+    card = calibrate(classes, data.how, scores, truth, rng, images)
     confusion = np.zeros((len(classes), len(classes)), int)
     np.add.at(confusion, (truth, scores.argmax(axis=1)), 1)
     provenance = provenance.model_copy(update={"temperature": temperature, "split": data.split})
     card = card.model_copy(update=card_fields | {"provenance": provenance, "confusion": confusion.tolist()})
-    model = with_scores(model, temperature)
-    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json()})
-    file.write_bytes(model.SerializeToString())
+    write_with_card(with_scores(model, temperature), card, file)
     return card
+
+
+def write_with_card(model: onnx.ModelProto, card: ModelCard, file: Path) -> None:
+    onnx.helper.set_model_props(model, {METADATA_KEY: card.model_dump_json(), seal.SEAL_KEY: seal.BLANK})
+    file.write_bytes(seal.sealed(model.SerializeToString()))

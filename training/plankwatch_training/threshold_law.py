@@ -4,24 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from plankwatch.classify.card import LawCheck
 from plankwatch.classify.classes import Labels
 from plankwatch.science import shift
+from plankwatch.science.tradeoffs import Outcomes
 
-_SAMPLE_SIZE = 5000
+SAMPLE_SIZE = 5000
 _CHECKED_SIZES = (200, 1000, 5000, 50_000, 1_000_000)
 _FLOOR = 5.0
 _QUANTILE = 0.95  # Observed thresholds scatter widely, and one that is too low does the harm.
-
-
-class Outcomes(NamedTuple):
-    """For each validation image: its true label, its predicted label, and whether the filters accept it."""
-
-    truth: NDArray[np.intp]
-    predicted: NDArray[np.intp]
-    accepted: NDArray[np.bool_]
 
 
 class _Community(NamedTuple):
@@ -31,16 +24,20 @@ class _Community(NamedTuple):
 
 
 def fit_law(outcomes: Outcomes, labels: Labels, rng: np.random.Generator) -> shift.ThresholdLaw:
-    """Quantile regression of log t on BC."""
-    communities = list(_resample(outcomes, labels, _SAMPLE_SIZE, 2000, rng))
-    dissimilarity = np.array([c.bray_curtis for c in communities])
-    log_t = np.log([max(1, shift.observed_threshold(c.accepted, c.right)) for c in communities])
+    communities = list(_resample(outcomes, labels, SAMPLE_SIZE, 2000, rng))
+    thresholds = [shift.observed_threshold(c.accepted, c.right) for c in communities]
+    return regress(np.array([c.bray_curtis for c in communities]), np.array(thresholds, float))
+
+
+def regress(dissimilarity: NDArray[np.float64], thresholds: NDArray[np.float64]) -> shift.ThresholdLaw:
+    """Quantile regression of log t on BC, for thresholds of `SAMPLE_SIZE` ROIs."""
+    log_t = np.log(np.maximum(1, thresholds))
     slopes = np.linspace(0, 12, 241)
     residuals = log_t - slopes[:, None] * dissimilarity
     log_a = np.quantile(residuals, _QUANTILE, axis=1)
     errors = residuals - log_a[:, None]
     best = np.argmin(np.sum(errors * (_QUANTILE - (errors < 0)), axis=1))
-    return shift.ThresholdLaw(a=np.exp(log_a[best]), b=slopes[best], sample_size=_SAMPLE_SIZE, floor=_FLOOR)
+    return shift.ThresholdLaw(a=np.exp(log_a[best]), b=slopes[best], sample_size=SAMPLE_SIZE, floor=_FLOOR)
 
 
 def check_law(outcomes: Outcomes, labels: Labels, rng: np.random.Generator) -> list[LawCheck]:
@@ -62,10 +59,18 @@ def check_law(outcomes: Outcomes, labels: Labels, rng: np.random.Generator) -> l
     return checks
 
 
+def random_shares(training: ArrayLike, at_hand: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.float64]:
+    """A community from like the training set to very unlike it, with some classes absent, but not all `at_hand`."""
+    strength = rng.random()
+    shares = np.asarray(training) * rng.lognormal(0, 3 * strength, np.shape(training))
+    absent = rng.random(len(shares)) < 0.7 * strength
+    absent[rng.choice(at_hand)] = False
+    return np.where(absent, 0, shares)
+
+
 def _resample(
     outcomes: Outcomes, labels: Labels, size: int, repeats: int, rng: np.random.Generator
 ) -> Iterator[_Community]:
-    """Communities from like the training set to very unlike it, with some classes absent."""
     count = len(labels.names)
     support = np.bincount(outcomes.truth, minlength=count)
     (truth, predicted, accepted), images = np.unique(np.array(outcomes), axis=1, return_counts=True)
@@ -75,11 +80,8 @@ def _resample(
         return np.bincount(predicted, drawn, count).astype(np.int64)
 
     for _ in range(repeats):
-        strength = rng.random()
-        shares = labels.training_counts * rng.lognormal(0, 3 * strength, count)
-        absent = rng.random(count) < 0.7 * strength
-        absent[rng.choice(truth)] = False
-        chances = np.where(absent, 0, shares)[truth] * images / support[truth]
+        shares = random_shares(labels.training_counts, truth, rng)
+        chances = shares[truth] * images / support[truth]
         drawn = rng.multinomial(size, chances / chances.sum())
         yield _Community(
             shift.bray_curtis(by_label(drawn), labels.training_counts),

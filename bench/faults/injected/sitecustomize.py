@@ -22,12 +22,18 @@ def wrap(owner, name):
     return replace
 
 
+def enter():
+    """`inside` may be down again before anyone looks, so `begun` stays up."""
+    flag("inside").touch()
+    flag("begun").touch()
+
+
 def flagged(owner, name):
     """The flag `inside` is up while the function runs."""
 
     @wrap(owner, name)
     def _(original, *arguments):
-        flag("inside").touch()
+        enter()
         outcome = original(*arguments)
         flag("inside").unlink()
         return outcome
@@ -63,7 +69,7 @@ def flag_checkpoints():
     from plankwatch.store import connections, ledger
 
     connections._WRITING["checkpoint_threshold"] = "1B"
-    wrap(ledger.Ledger, "_add")(lambda original, *arguments: (original(*arguments), flag("inside").touch())[0])
+    wrap(ledger.Ledger, "_add")(lambda original, *arguments: (original(*arguments), enter())[0])
     wrap(ledger.Ledger, "record")(lambda original, *arguments: (original(*arguments), flag("inside").unlink(True))[0])
 
 

@@ -85,7 +85,7 @@ def check_roi(setup: Setup, tree: Tree) -> tuple[Finding, Sample | None]:
 
 
 def check_time(setup: Setup, tree: Tree, sample: Sample, scratch: Database) -> Finding:
-    alarms, ledger = Alarms(), Ledger(scratch, Models(scratch, setup.model, setup.labels, setup.config.shift))
+    alarms, ledger = Alarms(), Ledger(scratch, Models(scratch))
     register = Register(setup.root, setup.config, ledger, Logbook(scratch), alarms)
     register.add(tree.changed_ns)
     try:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
+from plankwatch.classify.calibration import Calibration
 from plankwatch.classify.classes import Labels, ModelClass
 from plankwatch.errors import PlankwatchError
 from plankwatch.model_options import Precision
@@ -60,6 +61,7 @@ class ModelCard(BaseModel, frozen=True):
     law_checks: list[LawCheck] = []
     notice: str | None = None  # shown with every result
     validation: Quality | None = None
+    calibration: Calibration | None = None
     provenance: Provenance | None = None
     merges: dict[str, list[str]] = {}  # for a class, the names that its images had before training
     curves: list[Epoch] = []

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from plankwatch.classify import devices
 from plankwatch.classify.card import read_card
+from plankwatch.classify.seal import is_intact
 from plankwatch.errors import PlankwatchError, UnusableScoresError
 from plankwatch.options import Device
 from plankwatch.read.preprocess import Batch, Prepared, stack
@@ -38,7 +39,9 @@ class Model:
             self._session = self._on_cpu = devices.open_session(data, devices.CPU)
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise PlankwatchError(f"{source} is damaged, or not an ONNX model: {error}") from error
-        self.card = read_card(self._session.get_modelmeta().custom_metadata_map, str(source))
+        self.card = read_card(metadata := self._session.get_modelmeta().custom_metadata_map, str(source))
+        if not is_intact(data, metadata):
+            raise PlankwatchError(f"{source} is damaged: it has changed since it was written. Copy it again.")
         self.gpu_problem: str | None = None
         self._padded_sizes: Sequence[int] = ()
         self._needs_gpu = device == "cuda"

@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from plankwatch.cli import upkeep
 from plankwatch.cli.terminal import (
     DEVICE_HELP,
     MODEL_HELP,
     ConfigOption,
     DatabaseOption,
+    FiltersOption,
     LaybackOption,
     NavigationOption,
     RateOption,
@@ -29,7 +29,6 @@ from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device, LogFormat
 
 app = typer.Typer()
-app.add_typer(upkeep.app)
 
 
 @app.command()
@@ -55,6 +54,7 @@ def run(
     navigation: NavigationOption = None,
     sensors: SensorsOption = None,
     layback_m: LaybackOption = None,
+    filters: FiltersOption = None,
     device: Annotated[Device | None, Option(help=f"{DEVICE_HELP}  [default: auto]")] = None,
     publish: Annotated[
         str | None, Option(metavar="ENDPOINT|off", help=f"[default: {DEFAULT_ENDPOINT}, or off with --once]")
@@ -72,6 +72,7 @@ def run(
     from plankwatch.config_file import load_config
 
     flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}
+    flags["filters"] = filters
     water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
     sockets_and_logs = {"publish": publish, "http": http, "navigation": navigation, "sensors": sensors}
     read_settings = partial(load_config, config, flags | water | sockets_and_logs)

@@ -1,8 +1,8 @@
-"""Commands for stored results: query and add."""
+"""Commands for stored results: query, add and export."""
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -10,6 +10,7 @@ from typer import Argument, Option
 from plankwatch.cli.terminal import (
     ConfigOption,
     DatabaseOption,
+    FiltersOption,
     LaybackOption,
     NavigationOption,
     RateOption,
@@ -49,15 +50,16 @@ def add(
     frame_volume_ml: VolumeOption = None,
     frame_rate_hz: RateOption = None,
     layback_m: LaybackOption = None,
+    filters: FiltersOption = None,
     forget: Annotated[list[str] | None, Option(metavar="SOURCE", help="Remove a log that was added before.")] = None,
 ) -> None:
-    """Add GPS, sensors or the frame volume to stored tows."""
+    """Add GPS, sensors, the frame volume or other filters to stored tows."""
     from plankwatch.config_file import load_config
     from plankwatch.run.amend import amend
 
     start_logging("critical")
     water = {"frame_volume_ml": frame_volume_ml, "frame_rate_hz": frame_rate_hz, "layback_m": layback_m}
-    settings = load_config(config, water | {"db": db, "navigation": navigation, "sensors": sensors})
+    settings = load_config(config, water | {"db": db, "navigation": navigation, "sensors": sensors, "filters": filters})
     logs, tows, problems = amend(settings, forget or ())
     for log in logs:
         print(f"{log.name}: {log.readings:,} readings, {log.first_at:%F %T} to {log.last_at:%F %T} UTC.")
@@ -67,3 +69,16 @@ def add(
         print(f"{tow.tow}: {tow.rois:,} ROIs, {tow.with_depth:,} with a depth, {tow.with_position:,} with a position.")
     if problems:
         raise PlankwatchError("\n".join(problems))
+
+
+@app.command()
+def export(
+    form: Annotated[Literal["folders"], Argument(metavar="FORMAT", help="folders: reviewed ROIs, to train on.")],
+    output: Annotated[Path, Option(metavar="PATH", help="What to write. It must not exist.")],
+    db: Annotated[Path, Option(metavar="FILE", help="The results.")] = Path(DEFAULT_DATABASE),
+) -> None:
+    """Hand results on."""
+    from plankwatch_exporters.training_folders import export_training_folders
+
+    counts = export_training_folders(db, output, say)
+    print(f"Wrote {counts.total():,} ROIs in {len(counts):,} class {form} to {output}.")

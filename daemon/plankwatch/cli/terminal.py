@@ -4,11 +4,14 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plankwatch.options import DEFAULT_DATABASE, Device, LogFormat
+from plankwatch.options import DEFAULT_DATABASE, FILTERS_HELP, Device, LogFormat
+
+if TYPE_CHECKING:
+    from plankwatch.classify.model import Model
 
 MODEL_HELP = "An .onnx file from `train`, or a built-in model: demo or zoolake."
 DEVICE_HELP = "auto takes an NVIDIA GPU where there is one; cuda never runs on the CPU."
@@ -26,6 +29,7 @@ DatabaseOption = Annotated[
 VolumeOption = Annotated[float | None, typer.Option(help="The water in one frame. Without it there are only counts.")]
 RateOption = Annotated[float | None, typer.Option(help="Frames a second, to estimate volume without hHHctd.dat.")]
 LaybackOption = Annotated[float | None, typer.Option(help="How far the vehicle is behind the GPS antenna.")]
+FiltersOption = Annotated[str | None, typer.Option(metavar="SET", help=f"Probability filters: {FILTERS_HELP}")]
 DeviceOption = Annotated[Device, typer.Option(help=DEVICE_HELP)]
 
 
@@ -47,3 +51,13 @@ def start_logging(level: str, form: LogFormat = "text") -> None:
     from plankwatch import log
 
     log.start_logging(level, form)
+
+
+def open_model(source: str, device: Device) -> "Model":
+    from plankwatch.classify.model import Model
+
+    model = Model(source, device)
+    say(f"Model {model.name} runs on {model.provider}.")
+    for remark in filter(None, (model.gpu_problem, model.card.notice)):
+        say(remark)
+    return model

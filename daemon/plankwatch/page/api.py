@@ -18,8 +18,9 @@ from starlette.staticfiles import StaticFiles
 from plankwatch.autodeck import clock
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels
-from plankwatch.errors import DatabaseError, UnusableImageError
+from plankwatch.errors import DatabaseError, PlankwatchError, UnusableImageError
 from plankwatch.page.plots import Choice, Json, Plots
+from plankwatch.page.review import Decisions, Id, ReviewApi, Screen, Undoing
 from plankwatch.page.thumbnails import thumbnail
 from plankwatch.page.wording import describe_shift, doubts
 from plankwatch.run.bulletin import Bulletin
@@ -28,7 +29,6 @@ from plankwatch.store.database import Database
 from plankwatch.store.entries import Entries, NoteKind
 from plankwatch.store.ledger import Ledger
 
-_Id = Annotated[int, Field(ge=0, lt=2**31)]
 _Depth = Annotated[int, Field(ge=-20, le=11_000)]
 _THUMBNAIL_PATIENCE_S = 2.0  # A share that hangs must not use up the browser's connections.
 
@@ -42,7 +42,7 @@ class _View(BaseModel, extra="forbid"):
 
 
 class _Roi(BaseModel, extra="forbid"):
-    folder: _Id
+    folder: Id
     name: str
 
 
@@ -54,7 +54,7 @@ class _Note(BaseModel, extra="forbid"):
 
 
 class _Withdrawal(BaseModel, extra="forbid"):
-    note_id: _Id
+    note_id: Id
 
 
 class _Level(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -69,6 +69,7 @@ class Api:
     ledger: Ledger
     entries: Entries
     plots: Plots
+    review: ReviewApi
     bulletin: Bulletin
     card: ModelCard
     labels: Labels
@@ -88,6 +89,10 @@ class Api:
         def tow(request: Request) -> Response:
             return _json(self._tow(_View.model_validate(dict(request.query_params))))
 
+        def review(request: Request) -> Response:
+            self._tow_id((screen := Screen.model_validate(dict(request.query_params))).tow)
+            return _json(self.review.screen(screen))
+
         async def picture(request: Request) -> Response:
             roi = _Roi.model_validate(dict(request.query_params))
             with anyio.move_on_after(_THUMBNAIL_PATIENCE_S):
@@ -106,15 +111,18 @@ class Api:
         routes = [
             Route("/api/state", state),
             Route("/api/tow", tow),
+            Route("/api/review", review),
             Route("/api/thumbnail", picture),
             Route("/api/unlock", lambda _: Response(status_code=204), methods=["POST"]),
             entry("/api/note", _Note, self._add_note),
             entry("/api/withdraw", _Withdrawal, self._withdraw),
             entry("/api/alert", _Level, self._set_level),
+            entry("/api/decide", Decisions, self.review.decide),
+            entry("/api/undo", Undoing, self.review.undo),
             Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
         ]
         handlers: dict[Any, Any] = {ValidationError: _invalid, UnusableImageError: _missing, DatabaseError: _paused}
-        return Starlette(routes=routes, exception_handlers=handlers)
+        return Starlette(routes=routes, exception_handlers=handlers | {PlankwatchError: _refused})
 
     def _state(self) -> Json:
         spans_ms = dict(self.database.outdated.spans_ms)
@@ -205,3 +213,7 @@ def _missing(_: Request, error: Exception) -> Response:
 
 def _paused(_: Request, __: Exception) -> Response:
     return PlainTextResponse("The database is closed for now, so nothing can be shown or saved. Try again.", 503)
+
+
+def _refused(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(str(error), 422)

@@ -73,7 +73,7 @@ class Plots:
         since_ms = first_ms if choice.span_s is None else max(first_ms, start_of_last_ms(choice.span_s, last_ms))
         seconds = max(1, (last_ms - since_ms) / 1000)
         line_step_ms = _round_up(seconds / _LINE_POINTS, _STEPS_S) * 1000
-        values = {"tow": choice.tow, "since_ms": since_ms, "step_ms": line_step_ms}
+        values = {"tow": choice.tow, "since_ms": since_ms, "step_ms": line_step_ms, "replicates": True}
         with self._db.snapshot() as sql:
             tables = {name: fixed.rows(sql, name, **values) for name in ("classes", "left_out", "newest_rois")}
             lines = {name: fixed.columns(sql, name, **values) for name in ("path", "track")}

@@ -76,7 +76,7 @@ class Board:
             Text(),
         ]
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for heading in ("class", "count", "accepted", "whole tow", window, ""):
+        for heading in ("class", "count", "estimate", "accepted", "whole tow", window, ""):
             side: JustifyMethod = "left" if heading in ("class", "whole tow", "") else "right"
             table.add_column(heading, justify=side, no_wrap=heading == "class")
         if water and per_m3:
@@ -84,8 +84,16 @@ class Board:
         recent = {c.label: c for c in shift.classes}
         seen, room = _by_count(shift.whole_tow), max(3, height - len(lines) - 6)
         for c in seen[:room]:
-            now = recent[c.label]
-            cells = (Text(c.label), f"{c.count:,}", f"{c.accepted:,}", _trust(c), f"{now.count:,}", _trust(now))
+            now, estimate = recent[c.label], "" if c.estimate is None else f"{c.estimate:,.0f}"
+            cells = (
+                Text(c.label),
+                f"{c.count:,}",
+                estimate,
+                f"{c.accepted:,}",
+                _trust(c),
+                f"{now.count:,}",
+                _trust(now),
+            )
             table.add_row(*cells, *([per_m3[c.label]] if c.label in per_m3 else []))
         return Group(*lines, table, *([Text(f"and {len(seen) - room} rarer classes")] if len(seen) > room else []))
 

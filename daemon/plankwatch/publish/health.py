@@ -6,6 +6,15 @@ from plankwatch.autodeck.clock import TOLERANCE_MS
 from plankwatch.publish.messages import Condition
 
 BEHIND_FILES = 200
+PICTURE_FAULTS = {
+    "dark": "The images are nearly black. Has the strobe failed?",
+    "dim": "The images are dimmer than those that the model learnt from. Check the strobe and the windows.",
+    "bright": "The images are brighter than those that the model learnt from. Check the strobe and the gain.",
+    "blurred": "The images are blurred. Check the focus, and clean the windows.",
+    "speck": "The same object is in image after image. Something is stuck in view: clean the windows.",
+    "unfamiliar": "The images are unlike those that the model learnt from. Is it this instrument's, at this zoom?",
+    "doubtful": "The model is unsure of far more images than it should be. Look at them.",
+}
 _NOT_COUNTING = {
     "deck": "The vehicle is on deck, so nothing is being counted.",
     "surface": "The vehicle is at the surface, so nothing is being counted.",

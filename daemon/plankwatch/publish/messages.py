@@ -27,6 +27,9 @@ class ClassCount(BaseModel):
     accepted: int
     living: bool
     pure: bool | None
+    estimate: float | None = None  # These three are for a whole tow, and may be a moment behind the count.
+    estimate_low: float | None = None
+    estimate_high: float | None = None
 
 
 class ShiftState(BaseModel):
@@ -34,6 +37,7 @@ class ShiftState(BaseModel):
     bray_curtis: float | None
     threshold: float | None
     discarded_share: float | None
+    picture_fault: str | None = None
     classes: list[ClassCount]
 
 
@@ -58,6 +62,9 @@ class ShiftMessage(Origin, ShiftState):
 class ClassConcentration(BaseModel):
     label: str
     count: int
+    estimate: float
+    estimate_low: float
+    estimate_high: float
     per_m3: float | None
     per_m3_low: float | None
     per_m3_high: float | None

@@ -14,9 +14,12 @@ from plankwatch.sensors.files import LogFiles
 from plankwatch.store.database import Database
 from plankwatch.store.entries import Entries
 from plankwatch.store.journal import Journal
+from plankwatch.store.ledger import Ledger
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.models import Models
 from plankwatch.store.state import sole_use
 from plankwatch.store.survey import Survey
+from plankwatch.store.tallies import Tallies
 
 _LOGS = """SELECT name, readings, first_at, last_at, skipped, problem FROM logs
            WHERE kind != 'frames' AND readings > 0 ORDER BY first_at"""
@@ -61,7 +64,11 @@ def amend(config: Config, forget: Sequence[str] = ()) -> tuple[list[Log], list[C
         for tow_id, name, _ in below or tows:
             logbook.configure(tow_id, config.given_for(name))
         problems = LogFiles(config.log_sources, logbook, Alarms()).read_all(threading.Event())
-        Survey(database, logbook).update()
+        models = Models(database)
+        if config.filters:
+            models.refilter(config.filters)
+        Tallies(Ledger(database, models), models.monitor.shift).save()
+        Survey(database, logbook, models).update()
         with database.snapshot() as sql:
             logs = [Log(*row) for row in sql.execute(_LOGS).fetchall()]
             coverage = [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()]

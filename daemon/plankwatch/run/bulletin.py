@@ -6,7 +6,6 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from plankwatch.alarms import Alarms
@@ -16,20 +15,16 @@ from plankwatch.find.finder import Finder
 from plankwatch.publish.health import BEHIND_FILES, Signs, diagnose
 from plankwatch.publish.messages import (
     AlertMessage,
-    ClassCount,
     ConcentrationMessage,
     CountsMessage,
     Message,
     ShiftMessage,
-    ShiftState,
     StatusMessage,
 )
 from plankwatch.publish.publisher import Publisher
 from plankwatch.run.setup import Setup
-from plankwatch.science.shift import is_pure
+from plankwatch.run.tow_report import Findings, TowReport
 from plankwatch.store.logbook import Logbook
-from plankwatch.store.models import StoredModel
-from plankwatch.store.tally import Sample, Tally
 
 _HEARTBEAT_S = 0.5
 _RATE_SPAN_S = 10
@@ -48,7 +43,8 @@ class Bulletin:
         self._alarms = alarms
         self._run = uuid.uuid4().hex
         self._lock = threading.Lock()
-        self._tows: dict[str, tuple[CountsMessage, ShiftMessage]] = {}
+        self._tows: dict[str, TowReport] = {}
+        self._findings: dict[str, Findings] = {}
         self._rejected = 0
         self._started = time.monotonic()
         self._recent: deque[tuple[float, int]] = deque()  # the time and size of each recent commit
@@ -56,16 +52,20 @@ class Bulletin:
         self._alerts: dict[str, AlertMessage] = {}
         self._roi_arrived = -math.inf
 
-    def post(self, tallies: Sequence[tuple[str, StoredModel, Tally]], added: int, rejected: int, *, live: bool) -> None:
+    def post(self, reports: Sequence[TowReport], added: int, rejected: int, *, live: bool) -> None:
         """Announce what has been committed. `live` if any of it was not there at the start."""
-        changed = {tow: self._describe(tow, model, tally) for tow, model, tally in tallies}
         with self._lock:
-            self._tows |= changed
+            self._tows |= {report.tow: report for report in reports}
             self._rejected = rejected
             self._roi_arrived = time.monotonic() if live else self._roi_arrived
             self._recent.append((time.monotonic(), added))
             self._forget_old_commits()
-        self._publisher.send(lambda: [*(m for pair in changed.values() for m in pair), self.status()])
+        self._publisher.send(lambda: [*(m for report in reports for m in self._messages(report.tow)), self.status()])
+
+    def post_findings(self, tow: str, findings: Findings) -> None:
+        if findings != self._findings.get(tow):
+            self._findings[tow] = findings
+            self._publisher.send(lambda: self._messages(tow) if tow in self._tows else [])
 
     def announce(self, message: ConcentrationMessage | AlertMessage) -> None:
         with self._lock:
@@ -80,7 +80,7 @@ class Bulletin:
         return {label: alert for label, alert in self._alerts.items() if alert.active}
 
     def shift_of(self, tow: str) -> ShiftMessage | None:
-        return pair[1] if (pair := self._tows.get(tow)) else None
+        return self._messages(tow)[1] if tow in self._tows else None
 
     def is_behind(self) -> bool:
         return self._finder.backlog > BEHIND_FILES
@@ -100,22 +100,21 @@ class Bulletin:
     def status(self) -> StatusMessage:
         with self._lock:
             self._forget_old_commits()
-            counts = [message for message, _ in self._tows.values()]
-            newest = max(counts, key=lambda message: message.last_captured_at, default=None)
+            newest = max(self._tows.values(), key=lambda report: report.last_captured_ms, default=None)
             signs = self._signs(newest, alarms := self._alarms.current())
             condition, explanation = diagnose(signs, self._config.files.quiet_s)
             span_s = min(_RATE_SPAN_S, max(1, signs.running_s))
             return StatusMessage(
                 **self.origin(),
                 state="stopped" if self._stopped else "running",
-                classified=sum(message.n for message in counts),
+                classified=sum(report.whole.shift.n for report in self._tows.values()),
                 rejected=self._rejected,
                 backlog=self._finder.backlog,
                 ignored=self._finder.strays,
                 rate_per_s=round(sum(added for _, added in self._recent) / span_s, 1),
                 provider=self._model.provider,
                 tow=newest.tow if newest else None,
-                last_captured_at=newest.last_captured_at if newest else None,
+                last_captured_at=clock.to_text(newest.last_captured_ms) if newest else None,
                 condition=condition,
                 explanation=explanation,
                 data_age_s=signs.data_age_s,
@@ -124,8 +123,8 @@ class Bulletin:
                 alerts={label: alert.level_per_m3 for label, alert in self.active_alerts().items()},
             )
 
-    def _signs(self, newest: CountsMessage | None, alarms: dict[str, str]) -> Signs:
-        roi_s = datetime.fromisoformat(newest.last_captured_at).timestamp() if newest else 0
+    def _signs(self, newest: TowReport | None, alarms: dict[str, str]) -> Signs:
+        roi_s = newest.last_captured_ms / 1000 if newest else 0
         now, newest_s = time.monotonic(), max(roi_s, self._logbook.newest_frame_ms / 1000)
         return Signs(
             pause_alarm=alarms.get("disk") or alarms.get("database"),
@@ -145,9 +144,12 @@ class Bulletin:
 
     def _everything(self) -> list[Message]:
         with self._lock:
-            pairs = sorted(self._tows.values(), key=lambda pair: pair[0].last_captured_at)
+            reports = sorted(self._tows.values(), key=lambda report: report.last_captured_ms)
             water: list[Message] = [*filter(None, [self.concentration]), *self._alerts.values()]
-        return [*(message for pair in pairs for message in pair), *water, self.status()]
+        return [*(message for report in reports for message in self._messages(report.tow)), *water, self.status()]
+
+    def _messages(self, tow: str) -> tuple[CountsMessage, ShiftMessage]:
+        return self._tows[tow].messages(self.origin(), self._config.shift.window_s, self._findings.get(tow, Findings()))
 
     def origin(self) -> dict[str, Any]:
         return {
@@ -157,30 +159,3 @@ class Bulletin:
             "model_name": self._model.name,
             "notice": self._model.card.notice,
         }
-
-    def _describe(self, tow: str, model: StoredModel, tally: Tally) -> tuple[CountsMessage, ShiftMessage]:
-        whole = self._state(tally.whole())
-        end_ms, window = tally.newest_window()
-        about = self.origin() | {"tow": tow, "model": model.sha256, "model_name": model.name}
-        about["notice"] = model.card.notice
-        return (
-            CountsMessage(
-                **about, n=whole.n, last_captured_at=clock.to_text(tally.last_captured_ms), classes=whole.classes
-            ),
-            ShiftMessage(
-                **about,
-                **dict(self._state(window)),
-                window_end=clock.to_text(end_ms),
-                window_s=self._config.shift.window_s,
-                whole_tow=whole,
-            ),
-        )
-
-    def _state(self, sample: Sample) -> ShiftState:
-        threshold = sample.shift.threshold
-        columns = (self._labels.names, sample.counts.tolist(), sample.accepted.tolist(), self._labels.living)
-        classes = [
-            ClassCount(label=label, count=count, accepted=kept, living=living, pure=is_pure(kept, living, threshold))
-            for label, count, kept, living in zip(*columns, strict=True)
-        ]
-        return ShiftState(**sample.shift._asdict(), classes=classes)

@@ -31,6 +31,7 @@ from plankwatch.store.journal import Journal
 from plankwatch.store.ledger import Ledger
 from plankwatch.store.logbook import Logbook
 from plankwatch.store.models import Models
+from plankwatch.store.reviews import Reviews
 from plankwatch.store.survey import Survey
 
 if TYPE_CHECKING:
@@ -52,10 +53,11 @@ class Pipeline:
         self.alarms = Alarms(alarms)
         self._lasting_alarms = alarms
         self._journal = journal
-        self._ledger = ledger = Ledger(database, Models(database, model, labels, config.shift))
+        (models := Models(database)).adopt(model, labels, config.shift, config.filters)
+        self._ledger = ledger = Ledger(database, models)
         logbook = Logbook(database)
         self._entries = entries = Entries(database, logbook, journal, config.alerts.per_m3)
-        self._survey = survey = Survey(database, logbook)
+        self._survey = survey = Survey(database, logbook, models)
         self._inbox = inbox = Inbox()
         register = Register(root, config, ledger, logbook, self.alarms)
         frame_logs = FrameLogs(root, register, logbook, self.alarms)
@@ -64,17 +66,17 @@ class Pipeline:
         self.bulletin = bulletin = Bulletin(publisher, setup, finder, logbook, self.alarms)
         self.stages = Stages(setup, inbox, finder.defer, self.alarms, progress)
         self._writer = Writer(ledger, config.shift, finder, bulletin, self.alarms)
-        self._surveyor = Surveyor(database, survey, ledger, entries, bulletin, config.alerts.window_s)
+        self._surveyor = Surveyor(database, survey, ledger, entries, bulletin, self.alarms, config.alerts.window_s)
         self._marked = 0
 
     def api(self) -> "Api":
-        from plankwatch.page import api, plots
+        from plankwatch.page import api, plots, review
 
         config, root, model, labels = self.setup
         shared = plots.Plots(self.database, self._survey, self.bulletin.is_behind)
-        return api.Api(
-            root, self.database, self._ledger, self._entries, shared, self.bulletin, model.card, labels, config.caption
-        )
+        reviews = review.ReviewApi(Reviews(self.database, self._journal), labels)
+        parts = self.database, self._ledger, self._entries, shared, reviews, self.bulletin
+        return api.Api(root, *parts, model.card, labels, config.caption)
 
     def start(self, *, once: bool, is_watched: bool) -> None:
         """With `once` it stops by itself. `is_watched` if anyone could see concentrations before then."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from plankwatch.classify.calibration import OWN_FILTERS, filters_of
 from plankwatch.classify.classes import Labels, regroup, require_class
 from plankwatch.classify.model import Model
 from plankwatch.config import Config
@@ -32,4 +33,5 @@ def set_up(config: Config, *, may_be_away: bool) -> Setup:
     labels = Labels(regroup(model.card.classes, config.classes.groups, config.classes.non_living))
     for label in config.alerts.per_m3:
         require_class(label, labels.names, "[alerts]")
+    filters_of(model.card, config.filters or OWN_FILTERS)
     return Setup(config, root, model, labels)

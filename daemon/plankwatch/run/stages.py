@@ -15,9 +15,10 @@ from plankwatch.find.inbox import Inbox
 from plankwatch.find.sighting import Sighting
 from plankwatch.progress import Job, Progress
 from plankwatch.read.isolated import Decoder
-from plankwatch.read.preprocess import Prepared, preprocess
+from plankwatch.read.preprocess import Prepared, preprocess, stack
 from plankwatch.read.settle import Unready, examine
 from plankwatch.run.setup import Setup
+from plankwatch.science.looks import measure_looks
 
 _WAIT_S = 0.1  # between looks at the stop flag
 _Item = TypeVar("_Item")
@@ -28,7 +29,7 @@ class Scored(NamedTuple):
     """One batch for the writer."""
 
     sightings: Sequence[Sighting]  # of ROIs, in the order of the next two
-    sizes_px: Sequence[tuple[int, int]]
+    looks: Sequence[Sequence[int]]
     scores: NDArray[np.uint16]
     rejects: Sequence[Sighting] = ()
 
@@ -97,8 +98,9 @@ class Stages:
 
     def _score(self, batch: _Whole, stop: threading.Event) -> None:
         sightings, pictures = zip(*batch, strict=True)
+        looks = measure_looks(*stack(pictures, self._model.card.preprocessing))
         try:
-            scored = Scored(sightings, [(p.width_px, p.height_px) for p in pictures], self._model.score(pictures))
+            scored = Scored(sightings, looks.tolist(), self._model.score(pictures))
         except UnusableScoresError as error:
             if len(batch) > 1:  # One picture must not cost its batch.
                 for one in batch:

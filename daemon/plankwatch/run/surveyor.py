@@ -1,4 +1,4 @@
-"""The thread that keeps concentrations up to date, announces them, and raises alerts."""
+"""The thread that keeps estimates and concentrations up to date, announces them, and raises alerts."""
 
 import math
 import threading
@@ -7,11 +7,14 @@ from typing import Any
 
 import structlog
 
+from plankwatch.alarms import Alarms
 from plankwatch.autodeck.clock import to_text
 from plankwatch.pace import Pace
 from plankwatch.progress import Progress
+from plankwatch.publish.health import PICTURE_FAULTS
 from plankwatch.publish.messages import AlertMessage, ConcentrationMessage
 from plankwatch.run.bulletin import Bulletin
+from plankwatch.run.tow_report import Findings
 from plankwatch.science.slices import start_of_last_ms
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
@@ -28,13 +31,22 @@ class Surveyor:
     so that it does not flicker. It also ends when a whole window has passed with no new data."""
 
     def __init__(
-        self, database: Database, survey: Survey, ledger: Ledger, entries: Entries, bulletin: Bulletin, window_s: int
+        self,
+        database: Database,
+        survey: Survey,
+        ledger: Ledger,
+        entries: Entries,
+        bulletin: Bulletin,
+        alarms: Alarms,
+        window_s: int,
     ) -> None:
         self._db = database
         self._survey = survey
         self._ledger = ledger
         self._entries = entries
         self._bulletin = bulletin
+        self._alarms = alarms
+        self._newest_faults: dict[int, str | None] = {}
         self._window_s = window_s
         self._changed = -math.inf  # when the newest tow last did, on the monotonic clock
 
@@ -48,17 +60,32 @@ class Surveyor:
         changed, spans_ms = self._survey.update(), self._db.outdated.spans_ms
         if (tow_id := max(spans_ms, key=lambda tow_id: spans_ms[tow_id][1], default=None)) is None:
             return
+        for each in sorted(
+            {*changed, *(spans_ms.keys() - self._newest_faults.keys())}, key=lambda each: each != tow_id
+        ):
+            self._post_findings(each)
         if tow_id in changed:
             self._changed = time.monotonic()
         newest = self._bulletin.concentration
         if changed or not newest:
             newest = self._measure(self._ledger.tows[tow_id].name, spans_ms[tow_id][1])
             self._bulletin.announce(newest)
-        self._check_alerts(newest, is_stale=time.monotonic() - self._changed > self._window_s)
+        is_stale = time.monotonic() - self._changed > self._window_s
+        self._check_alerts(newest, is_stale=is_stale)
+        fault = None if is_stale else PICTURE_FAULTS.get(self._newest_faults[tow_id] or "")
+        self._alarms.set("pictures", fault and f"{fault} No class is marked pure meanwhile.")
+
+    def _post_findings(self, tow_id: int) -> None:
+        with self._db.snapshot() as sql:
+            estimates = {row.pop("label"): row for row in fixed.rows(sql, "estimates", tow_id=tow_id)}
+            [faults] = fixed.rows(sql, "picture_faults", tow_id=tow_id)
+        self._newest_faults[tow_id] = faults.pop("newest_fault")
+        self._bulletin.post_findings(self._ledger.tows[tow_id].name, Findings(estimates, **faults))
 
     def _measure(self, tow: str, until_ms: int) -> ConcentrationMessage:
+        since_ms = start_of_last_ms(self._window_s, until_ms)
         with self._db.snapshot() as sql:
-            classes = fixed.rows(sql, "classes", tow=tow, since_ms=start_of_last_ms(self._window_s, until_ms))
+            classes = fixed.rows(sql, "classes", tow=tow, since_ms=since_ms, replicates=False)
             [vehicle] = fixed.rows(sql, "vehicle", tow=tow, until_ms=until_ms)
         water: dict[str, Any] = classes[0] if classes else {"volume_m3": None, "volume_estimated": False}
         about = {"tow": tow, "window_end": to_text(until_ms), "window_s": self._window_s, "classes": classes}

@@ -20,9 +20,10 @@ from plankwatch.find.sighting import Sighting
 from plankwatch.progress import Progress
 from plankwatch.run.bulletin import Bulletin
 from plankwatch.run.stages import Scored
+from plankwatch.run.tow_report import TowReport
 from plankwatch.store.ledger import Ledger
 from plankwatch.store.records import Classified, Counts, Rejected
-from plankwatch.store.tally import Tally
+from plankwatch.store.tallies import Tallies
 
 log = structlog.get_logger()
 _WAIT_S = 0.1
@@ -42,13 +43,11 @@ class Writer:
         alarms: Alarms,
     ) -> None:
         self._ledger = ledger
-        self._shift = shift
         self._finder = finder
         self._bulletin = bulletin
         self._alarms = alarms
-        self._tallies: dict[int, Tally] = {}
-        self._wholly_stale: set[int] = set()
-        self._reload()
+        self._tallies = Tallies(ledger, shift)
+        self._post(self._tallies.by_tow, added=0)
 
     def run(self, scored: queue.Queue[Scored], inbox: Inbox, progress: Progress, stop: threading.Event) -> None:
         shifts_due, log_due = 0.0, time.monotonic() + _LOG_EVERY_S
@@ -67,60 +66,38 @@ class Writer:
     def catch_up(self) -> None:
         """Bring the stored shifts level with the stored ROIs."""
         if self._ledger.recount.is_set():
-            self._reload()
-        for tow_id in self._wholly_stale | (self._ledger.stale_tows & self._tallies.keys()):
-            tally = self._tallies.get(tow_id) or self._new_tally(tow_id)
-            self._ledger.save_shifts(tally.take_update(complete=tow_id in self._wholly_stale))
-        self._wholly_stale.clear()
-
-    def _reload(self) -> None:
-        self._ledger.recount.clear()
-        self._wholly_stale = set(self._ledger.stale_tows)
-        self._tallies = {}
-        self._count(self._ledger.counts(self._shift.step_s * 1000))
-        for tally in self._tallies.values():
-            tally.forget_changes()
-        self._post(self._tallies, added=0)
-
-    def _new_tally(self, tow_id: int) -> Tally:
-        model = self._ledger.model_of(tow_id)
-        return Tally(tow_id, model.labels, model.law, self._shift)
+            self._tallies.reload()
+            self._post(self._tallies.by_tow, added=0)
+        self._tallies.save()
 
     def _commit(self, batches: Sequence[Scored]) -> None:
         rois = [sighting for batch in batches for sighting in batch.sightings]
         rejects = [sighting for batch in batches for sighting in batch.rejects]
-        sizes_px = [size for batch in batches for size in batch.sizes_px]
+        looks = [look for batch in batches for look in batch.looks]
         replaced = defaultdict(list)
         for sighting in (*rois, *rejects):
             if sighting.replaces:
                 replaced[sighting.folder_id].append(sighting.name)
         added, withdrawn = self._ledger.record(
-            [_classified(sighting, size_px) for sighting, size_px in zip(rois, sizes_px, strict=True)],
+            [_classified(sighting, look) for sighting, look in zip(rois, looks, strict=True)],
             np.concatenate([batch.scores for batch in batches]),
             [Rejected(s.folder_id, s.name, *s.stamp, s.reason or "") for s in rejects],
             replaced,
         )
         self._finder.confirm([*rois, *rejects])
-        changed = set().union(*map(self._count, withdrawn))
+        changed = set().union(*map(self._tallies.add, withdrawn))
         if added:
-            changed |= self._count(added)
+            changed |= self._tallies.add(added)
             self._check_clock(rois, added)
         self._post(changed, len(rois), live=any(s.appeared_ms and not s.replaces for s in rois))
         if new := next((s for s in rejects if not s.replaces), None):
             path = printable(f"{new.folder_path}/{new.name}")
             log.warning("Rejected a file", path=path, reason=new.reason, in_rejects_view=self._ledger.rejected)
 
-    def _count(self, counts: Counts) -> set[int]:
-        tow_ids = set(np.unique(counts.tow_id).tolist())
-        for tow_id in tow_ids:
-            if tow_id not in self._tallies:
-                self._tallies[tow_id] = self._new_tally(tow_id)
-            self._tallies[tow_id].add(counts)
-        return tow_ids
-
     def _post(self, tow_ids: Iterable[int], added: int, *, live: bool = False) -> None:
-        tallies = [(self._ledger.tows[i].name, self._ledger.model_of(i), self._tallies[i]) for i in tow_ids]
-        self._bulletin.post(tallies, added, self._ledger.rejected, live=live)
+        ledger, tallies = self._ledger, self._tallies.by_tow
+        reports = [TowReport.of(ledger.tows[i].name, ledger.model_of(i), tallies[i]) for i in tow_ids]
+        self._bulletin.post(reports, added, self._ledger.rejected, live=live)
 
     def _check_clock(self, rois: Sequence[Sighting], added: Counts) -> None:
         live = [
@@ -137,9 +114,9 @@ class Writer:
             self._alarms.set("clock", message if error_ms > clock.TOLERANCE_MS else None)
 
 
-def _classified(sighting: Sighting, size_px: tuple[int, int]) -> Classified:
+def _classified(sighting: Sighting, look: Sequence[int]) -> Classified:
     assert sighting.roi, "A file without a time is rejected unread."
-    return Classified(sighting.folder_id, sighting.name, *sighting.stamp, sighting.roi.clock_ms, *size_px)
+    return Classified(sighting.folder_id, sighting.name, *sighting.stamp, sighting.roi.clock_ms, *look)
 
 
 def _gather(scored: queue.Queue[Scored], inbox: Inbox) -> list[Scored]:

@@ -53,7 +53,7 @@ def measure_quality(
     return Quality(
         images=len(truth),
         accuracy=float(right.mean()),
-        accuracy_interval=_wilson_interval(int(right.sum()), len(right)),
+        accuracy_interval=wilson_interval(int(right.sum()), len(right)),
         macro_f1=float(np.mean([c.f1 or 0 for c in classes if c.support])),
         filtered_precision=_share(sum(precisions), len(precisions)),
         discarded_share=float(1 - accepted.mean()),
@@ -65,7 +65,7 @@ def _share(part: float | np.integer, whole: float | np.integer) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
+def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
     centre = successes + z**2 / 2
     half = z * (successes * (trials - successes) / trials + z**2 / 4) ** 0.5
     return (centre - half) / (trials + z**2), (centre + half) / (trials + z**2)

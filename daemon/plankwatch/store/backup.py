@@ -6,20 +6,23 @@ Never call these in the daemon's own process: closing any descriptor of the file
 import glob
 import re
 import shutil
-from contextlib import suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
-from plankwatch.errors import DatabaseError, PlankwatchError
+from plankwatch.errors import DatabaseError, DatabaseInUseError, PlankwatchError
 from plankwatch.files import draft_of, free_bytes, remove_drafts
 from plankwatch.store.connections import log_of, open_for_reading, open_for_writing
 from plankwatch.store.state import aside, sole_use
 
 _HEADER_BYTES = 3 * 4096  # the file's own, and the two that checkpoints take turns to write
 _TRIES = 10
+_OVERTAKEN = "it was being checkpointed at every try. Try again when the backlog is done"
 _ROOM_TO_LEAVE_BYTES = 500e6  # A backup must never be what fills the disk of the daemon.
 
 
@@ -65,17 +68,36 @@ def restore(backup: Path, database: Path) -> tuple[int, Path | None]:
         return rois, database.rename(kept) if database.exists() else None
 
 
+@contextmanager
+def open_any_time(database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    """For reading. While a daemon holds the file, this is a private copy of it as it is now."""
+    with ExitStack() as resources:
+        try:
+            connection = open_for_reading(database)
+        except DatabaseInUseError:
+            copy = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="plankwatch-")), database.name)
+            if not any(_copy_between_checkpoints(database, copy) for _ in range(_TRIES)):
+                raise DatabaseError(f"{database} cannot be read: {_OVERTAKEN}.") from None
+            connection = open_for_reading(copy)
+        yield resources.enter_context(connection)
+
+
+def _copy_between_checkpoints(source: Path, copy: Path) -> bool:
+    """Between two checkpoints, the blocks in use do not change and the log only grows. So a copy that saw none is
+    just what a crash would have left, and DuckDB makes it whole. False if it saw one."""
+    before = _header(source)
+    log_of(copy).unlink(missing_ok=True)
+    shutil.copyfile(source, copy)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(log_of(source), log_of(copy))
+    return _header(source) == before
+
+
 def _copy(source: Path, copy: Path) -> tuple[str, int]:
-    """Between two checkpoints, the blocks in use do not change and the log only grows. So a copy that saw no
-    checkpoint is just what a crash would have left, and DuckDB makes it whole. Returns its identity and its ROIs."""
-    problem: object = "it was being checkpointed at every try. Try again when the backlog is done"
+    """Returns its identity and its ROIs."""
+    problem: object = _OVERTAKEN
     for _ in range(_TRIES):
-        before = _header(source)
-        log_of(copy).unlink(missing_ok=True)
-        shutil.copyfile(source, copy)
-        with suppress(FileNotFoundError):
-            shutil.copyfile(log_of(source), log_of(copy))
-        if _header(source) == before:
+        if _copy_between_checkpoints(source, copy):
             try:
                 return _verify(copy)
             except (DatabaseError, duckdb.Error) as error:

@@ -1,17 +1,24 @@
 -- Animals per cubic metre. Every figure, on the page too, comes from the macro `concentration`.
 
 -- The 95% limits of a Poisson count: exact (Garwood's) below 30, and Byar's formula, within 0.02%, from there on.
-CREATE OR REPLACE MACRO poisson_low(n) AS CASE WHEN n < 30 THEN ([
+-- A corrected count need not be whole, and then lies between two of the exact ones.
+CREATE OR REPLACE MACRO between_whole(limits, n) AS limits[floor(n)::BIGINT + 1] * (1 - n % 1) + limits[ceil(n)::BIGINT + 1] * (n % 1);
+
+CREATE OR REPLACE MACRO poisson_low(n) AS CASE WHEN n <= 29 THEN between_whole([
     0, 0.025318, 0.24221, 0.61867, 1.0899, 1.6235, 2.2019, 2.8144, 3.4538, 4.1154, 4.7954, 5.4912, 6.2006, 6.9220,
     7.6539, 8.3954, 9.1454, 9.9031, 10.6679, 11.4392, 12.2165, 12.9993, 13.7873, 14.5800, 15.3773, 16.1787, 16.9841,
     17.7932, 18.6058, 19.4218
-]::DOUBLE[])[n::BIGINT + 1] ELSE n * pow(1 - 1 / (9 * n) - 1.959964 / (3 * sqrt(n)), 3) END;
+]::DOUBLE[], n) ELSE n * pow(1 - 1 / (9 * n) - 1.959964 / (3 * sqrt(n)), 3) END;
 
-CREATE OR REPLACE MACRO poisson_high(n) AS CASE WHEN n < 30 THEN ([
+CREATE OR REPLACE MACRO poisson_high(n) AS CASE WHEN n <= 29 THEN between_whole([
     3.6889, 5.5716, 7.2247, 8.7673, 10.2416, 11.6683, 13.0595, 14.4227, 15.7632, 17.0848, 18.3904, 19.6820, 20.9616,
     22.2304, 23.4896, 24.7402, 25.9830, 27.2186, 28.4478, 29.6709, 30.8884, 32.1007, 33.3083, 34.5113, 35.7101,
     36.9049, 38.0960, 39.2836, 40.4678, 41.6488
-]::DOUBLE[])[n::BIGINT + 1] ELSE (n + 1) * pow(1 - 1 / (9 * (n + 1)) + 1.959964 / (3 * sqrt(n + 1)), 3) END;
+]::DOUBLE[], n) ELSE (n + 1) * pow(1 - 1 / (9 * (n + 1)) + 1.959964 / (3 * sqrt(n + 1)), 3) END;
+
+-- Student's t for a 95% interval: exact to 4 degrees of freedom, and within 0.3% from there on.
+CREATE OR REPLACE MACRO student_t(df) AS CASE WHEN df <= 4 THEN ([12.7062, 4.3027, 3.1824, 2.7764]::DOUBLE[])[df::BIGINT]
+    ELSE 1.959964 + 2.372272 / df + 2.822499 / df ** 2 + 2.555850 / df ** 3 END;
 
 CREATE OR REPLACE MACRO mean_longitude(longitude) AS degrees(atan2(avg(sin(radians(longitude))), avg(cos(radians(longitude)))));
 
@@ -32,79 +39,137 @@ WHERE excluded IS NULL
     AND (until IS NULL OR start_at < until::TIMESTAMP);
 
 -- A row for each class in each bin that was sampled: a zero is a row, and water that was not sampled is none.
+-- The interval joins the error of classifying to that of sampling. The second is Poisson's or, if that is larger, the
+-- scatter between the bin's legs. Legs count as replicates in bins that run through a whole tow.
 CREATE OR REPLACE MACRO concentration(
-    seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL
+    seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL, replicates := NULL
 ) AS TABLE
-WITH water AS (
+WITH binned AS NOT MATERIALIZED (
     SELECT
-        tow, time_bin, depth_bin, distance_bin, leg_bin,
-        coalesce(epoch_ms((time_bin * seconds * 1000)::BIGINT), min(start_at)) AS bin_start,
+        *,
+        (time_bin, depth_bin, distance_bin, leg_bin) AS bin,
+        if(coalesce(replicates, coalesce(seconds, kilometres) IS NULL AND since IS NULL AND NOT by_leg), leg, NULL) AS replicate
+    FROM binned_slices(seconds, metres, kilometres, by_leg, since, until)
+), water AS (
+    SELECT
+        tow_id, bin,
+        coalesce(epoch_ms((any_value(time_bin) * seconds * 1000)::BIGINT), min(start_at)) AS bin_start,
         sum(frames) AS frames,
         sum(volume_m3) AS volume_m3,
         bool_or(volume_estimated) AS volume_estimated,
-        CASE WHEN by_leg THEN leg_bin END AS leg,
+        CASE WHEN by_leg THEN any_value(leg_bin) END AS leg,
         CASE WHEN by_leg THEN any_value(direction) END AS direction,
-        coalesce((depth_bin + 0.5::DOUBLE) * metres, weighted_avg(depth_m, coalesce(frames, 1))) AS depth_m,
-        coalesce((distance_bin + 0.5::DOUBLE) * kilometres, avg(distance_m) / 1000) AS distance_km,
+        coalesce((any_value(depth_bin) + 0.5::DOUBLE) * metres, weighted_avg(depth_m, coalesce(frames, 1))) AS depth_m,
+        coalesce((any_value(distance_bin) + 0.5::DOUBLE) * kilometres, avg(distance_m) / 1000) AS distance_km,
         avg(latitude) AS latitude,
         mean_longitude(longitude) AS longitude,
         weighted_avg(temperature_c, coalesce(frames, 1)) AS temperature_c,
         weighted_avg(salinity, coalesce(frames, 1)) AS salinity
-    FROM binned_slices(seconds, metres, kilometres, by_leg, since, until)
-    GROUP BY tow, time_bin, depth_bin, distance_bin, leg_bin
-), seen AS (
-    SELECT tow, time_bin, depth_bin, distance_bin, leg_bin, label, sum(count) AS count, sum(accepted) AS accepted
-    FROM binned_slices(seconds, metres, kilometres, by_leg, since, until) AS binned
-    JOIN roi_places ON roi_places.tow_id = binned.tow_id AND slice_at = start_at
-    JOIN tow_models USING (tow)
-    JOIN classes USING (model_id, class_index)
-    GROUP BY ALL
-), dense AS (
+    FROM binned
+    GROUP BY tow_id, bin
+), replicate_water AS (
+    SELECT tow_id, bin, replicate, sum(volume_m3) AS v FROM binned WHERE replicate IS NOT NULL GROUP BY ALL
+), by_replicate AS (
     SELECT
-        tow, label, coalesce(count, 0)::BIGINT AS count, coalesce(accepted, 0)::BIGINT AS accepted,
-        water.* EXCLUDE (tow, time_bin, depth_bin, distance_bin, leg_bin), notice
-    FROM water JOIN labels USING (tow) LEFT JOIN seen USING (tow, time_bin, depth_bin, distance_bin, leg_bin, label)
+        binned.tow_id, bin, replicate, label, sum(count) AS count, sum(accepted) AS accepted, sum(estimate) AS estimate,
+        sum(excess) AS excess, sum(shortfall) AS shortfall,
+        sum(count) FILTER (slice_at < sampled_until) AS covered_count,
+        sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate
+    FROM binned
+    JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
+    LEFT JOIN samples ON samples.tow_id = binned.tow_id
+    GROUP BY ALL
+), seen AS (
+    SELECT
+        tow_id, bin, label, sum(COLUMNS(by_replicate.* EXCLUDE (tow_id, bin, replicate, label))),
+        sum(estimate) FILTER (v > 0) AS y, sum(estimate ** 2) FILTER (v > 0) AS yy, sum(estimate * v) AS yv
+    FROM by_replicate LEFT JOIN replicate_water USING (tow_id, bin, replicate)
+    GROUP BY tow_id, bin, label
+), sums AS (
+    SELECT labels.*, water.* EXCLUDE (tow_id), coalesce(COLUMNS(seen.* EXCLUDE (tow_id, bin, label)), 0)
+    FROM water JOIN labels USING (tow_id) LEFT JOIN seen USING (tow_id, bin, label)
+), replicated AS (
+    SELECT tow_id, bin, count(*) AS legs, sum(v) AS v, sum(v ** 2) AS vv
+    FROM replicate_water WHERE v > 0 GROUP BY ALL HAVING legs >= 3
+), scattered AS (
+    SELECT
+        *,
+        -- The standard error of a ratio, as a count in the whole bin.
+        coalesce(student_t(legs - 1) * volume_m3 / v * sqrt(
+            greatest(0, yy - 2 * y / v * yv + (y / v) ** 2 * vv) * legs / (legs - 1)
+        ), 0) AS scatter
+    FROM corrected(sums) LEFT JOIN replicated USING (tow_id, bin)
 )
 SELECT
-    tow, label, bin_start, count, accepted, volume_m3,
-    count / volume_m3 AS per_m3,
-    poisson_low(count) / volume_m3 AS per_m3_low,
-    poisson_high(count) / volume_m3 AS per_m3_high,
-    * EXCLUDE (tow, label, bin_start, count, accepted, volume_m3)
-FROM dense;
+    tow, label, bin_start, count::BIGINT AS count, accepted::BIGINT AS accepted,
+    estimate, whole_low(estimate, below) AS estimate_low, whole_high(estimate, above, n) AS estimate_high, volume_m3,
+    estimate / volume_m3 AS per_m3,
+    greatest(0, estimate - sqrt(greatest(estimate - poisson_low(estimate), scatter) ** 2 + below ** 2)) / volume_m3 AS per_m3_low,
+    (estimate + sqrt(greatest(poisson_high(estimate) - estimate, scatter) ** 2 + above ** 2)) / volume_m3 AS per_m3_high,
+    frames, volume_estimated, leg, direction, depth_m, distance_km, latitude, longitude, temperature_c, salinity, notice
+FROM scattered;
 
 -- Each leg's mean between two depths. Every metre weighs the same, however long the vehicle stayed in it, and a leg
--- that missed over 5% of them has no mean. The interval is Dobson's, for a weighted sum of Poisson counts.
+-- that missed over 5% of them has no mean. The interval is Dobson's, for a weighted sum of Poisson counts, joined to
+-- the error of classifying the leg.
 CREATE OR REPLACE MACRO leg_means(top_m, bottom_m, since := NULL) AS TABLE
-WITH legs AS (
+WITH metres AS (
     SELECT
-        tow, label, leg, direction, notice,
-        min(bin_start) AS bin_start, avg(latitude) AS latitude, mean_longitude(longitude) AS longitude,
-        count(*) / (ceil(bottom_m) - floor(top_m)) AS coverage,
-        sum(count)::BIGINT AS n, sum(volume_m3) AS water_m3, bool_or(volume_estimated) AS volume_estimated,
-        CASE WHEN coverage >= 0.95 THEN avg(per_m3) END AS mean,
-        CASE WHEN n > 0 THEN sqrt(sum(count / volume_m3 ** 2) / n) / count(*) ELSE 1 / water_m3 END AS per_animal
-    FROM concentration(metres := 1, by_leg := true, since := since)
-    WHERE depth_m BETWEEN floor(top_m) AND ceil(bottom_m)
-    GROUP BY tow, label, leg, direction, notice
+        tow_id, leg AS bin, depth_bin, any_value(direction) AS direction, min(start_at) AS bin_start,
+        sum(volume_m3) AS volume_m3, bool_or(volume_estimated) AS volume_estimated, avg(latitude) AS latitude,
+        mean_longitude(longitude) AS longitude
+    FROM binned_slices(NULL, 1, NULL, true, since, NULL)
+    WHERE depth_bin >= floor(top_m) AND depth_bin < ceil(bottom_m)
+    GROUP BY tow_id, leg, depth_bin
+), water AS (
+    SELECT
+        tow_id, bin, any_value(direction) AS direction, min(bin_start) AS bin_start, avg(latitude) AS latitude,
+        mean_longitude(longitude) AS longitude, count(*) AS metres, sum(volume_m3) AS volume_m3,
+        bool_or(volume_estimated) AS volume_estimated
+    FROM metres
+    GROUP BY tow_id, bin
+), seen AS (
+    SELECT
+        metres.tow_id, bin, label, sum(count) AS count, sum(estimate) AS estimate, sum(excess) AS excess,
+        sum(shortfall) AS shortfall,
+        sum(count) FILTER (slice_at < sampled_until) AS covered_count,
+        sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate,
+        sum(estimate) AS uncorrected, sum(estimate / metres.volume_m3) AS weighted, sum(estimate / metres.volume_m3 ** 2) AS squares
+    FROM binned_slices(NULL, 1, NULL, true, since, NULL) AS binned
+    JOIN metres ON metres.tow_id = binned.tow_id AND bin = leg AND metres.depth_bin = binned.depth_bin
+    JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
+    LEFT JOIN samples ON samples.tow_id = binned.tow_id
+    GROUP BY ALL
+), sums AS (
+    SELECT labels.*, water.* EXCLUDE (tow_id), coalesce(COLUMNS(seen.* EXCLUDE (tow_id, bin, label)), 0)
+    FROM water JOIN labels USING (tow_id) LEFT JOIN seen USING (tow_id, bin, label)
+), means AS (
+    SELECT
+        *,
+        metres / (ceil(bottom_m) - floor(top_m)) AS coverage,
+        CASE WHEN coverage >= 0.95 AND volume_m3 > 0 THEN
+            greatest(0, weighted / metres + (estimate - uncorrected) / volume_m3)
+        END AS mean,
+        if(uncorrected > 0, sqrt(squares / uncorrected) / metres, 1 / volume_m3) AS per_animal
+    FROM corrected(sums)
 )
 SELECT
-    tow, label, leg, direction, bin_start, latitude, longitude, coverage, n AS count, water_m3 AS volume_m3,
+    tow, label, bin AS leg, direction, bin_start, latitude, longitude, coverage, count::BIGINT AS count, estimate, volume_m3,
     mean AS per_m3,
-    mean + greatest(-mean, per_animal * (poisson_low(n) - n)) AS per_m3_low,
-    mean + per_animal * (poisson_high(n) - n) AS per_m3_high,
+    mean - least(mean, per_animal * sqrt((estimate - poisson_low(estimate)) ** 2 + below ** 2)) AS per_m3_low,
+    mean + per_animal * sqrt((poisson_high(estimate) - estimate) ** 2 + above ** 2) AS per_m3_high,
     volume_estimated, notice
-FROM legs;
+FROM means;
 
 -- `pure` is the whole tow's.
 CREATE OR REPLACE VIEW abundance AS
-SELECT binned.* EXCLUDE (leg, direction), estimate, estimate_low, estimate_high, pure, living, model
-FROM concentration(seconds := 60) AS binned JOIN community USING (tow, label);
+SELECT binned.* EXCLUDE (leg, direction), pure, living, model
+FROM concentration(seconds := 60) AS binned JOIN purity USING (tow, label);
 
 CREATE OR REPLACE VIEW profile AS
-SELECT binned.*, estimate, estimate_low, estimate_high, pure, living, model
-FROM concentration(metres := 5, by_leg := true) AS binned JOIN community USING (tow, label);
+SELECT binned.*, pure, living, model
+FROM concentration(metres := 5, by_leg := true) AS binned JOIN purity USING (tow, label);
 
 CREATE OR REPLACE VIEW transect AS
-SELECT binned.* EXCLUDE (leg, direction), estimate, estimate_low, estimate_high, pure, living, model
-FROM concentration(kilometres := 1) AS binned JOIN community USING (tow, label);
+SELECT binned.* EXCLUDE (leg, direction), pure, living, model
+FROM concentration(kilometres := 1) AS binned JOIN purity USING (tow, label);

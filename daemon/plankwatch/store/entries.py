@@ -1,4 +1,4 @@
-"""What reaches the database through the journal: the watch's notes and levels, alerts, and live readings."""
+"""What reaches the database through the journal: the watch's notes, levels and reviews, alerts, and live readings."""
 
 import threading
 from collections import Counter
@@ -11,6 +11,7 @@ from plankwatch.store.database import Database
 from plankwatch.store.journal import Entry, Journal
 from plankwatch.store.logbook import Logbook
 from plankwatch.store.records import LogKind
+from plankwatch.store.reviews import enter_review
 from plankwatch.store.torn_log import keep_last_log
 
 NoteKind = Literal["note", "start", "end"]
@@ -55,7 +56,8 @@ class Entries:
         account = [
             "The database had lost its latest changes, as after a power cut or a restore.",
             f"{f'At least {lost_files:,}' if lost_files else 'Any lost'} ROIs are classified again if their files are "
-            f"still there. The journal gave back {kinds['note']:,} notes and {readings:,} live readings.",
+            f"still there. The journal gave back {kinds['note']:,} notes, {kinds['decisions']:,} screens of reviews "
+            f"and {readings:,} live readings.",
         ]
         if unreadable:
             account.append(f"{unreadable:,} entries of {self._journal.path} are damaged too, and are LOST.")
@@ -96,6 +98,8 @@ class Entries:
                 if key in feeds and feeds[key].channels != new.channels:
                     self._logbook.record(self._logbook.find(*key), feeds.pop(key), anew=False)
                 feeds.setdefault(key, Readings(new.channels)).extend(new)
+            elif entry["kind"] in ("decisions", "undoing"):
+                enter_review(self._db, entry)
             elif statement := _STATEMENTS.get(entry["kind"]):
                 self._db.rows(statement, {key: value for key, value in entry.items() if f"${key}" in statement})
                 if entry["kind"] == "level":

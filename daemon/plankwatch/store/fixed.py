@@ -1,4 +1,4 @@
-"""Runs the named queries in fixed.sql, which are all that the page and the messages read."""
+"""Runs the named queries in fixed.sql and reviews.sql, which are all that the pages and the messages read."""
 
 import re
 from importlib.resources import files
@@ -6,7 +6,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-_, *_PARTS = re.split(r"^-- name: (\w+)$", (files(__package__) / "fixed.sql").read_text("utf-8"), flags=re.MULTILINE)
+_TEXT = "".join((files(__package__) / name).read_text("utf-8") for name in ("reviews.sql", "fixed.sql"))
+_, *_PARTS = re.split(r"^-- name: (\w+)$", _TEXT, flags=re.MULTILINE)
 _QUERIES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
 
 

@@ -1,10 +1,21 @@
 -- The queries behind the bridge page and the concentration messages. Times go in and out as milliseconds since 1970.
 
 -- name: classes
-SELECT label, count, volume_m3, volume_estimated, per_m3, per_m3_low, per_m3_high
-FROM concentration(since := epoch_ms($since_ms::BIGINT))
+SELECT label, count, estimate, estimate_low, estimate_high, volume_m3, volume_estimated, per_m3, per_m3_low, per_m3_high
+FROM concentration(since := epoch_ms($since_ms::BIGINT), replicates := $replicates::BOOLEAN)
 WHERE tow = $tow
 ORDER BY label;
+
+-- name: estimates
+SELECT label, estimate, estimate_low, estimate_high FROM tow_estimates WHERE tow_id = $tow_id;
+
+-- name: picture_faults
+SELECT
+    CASE WHEN arg_max(window_distrusted, step_end) THEN arg_max(fault, step_end) FILTER (fault != 'none') END AS window_fault,
+    CASE WHEN any_value(tow_distrusted) THEN mode(fault ORDER BY fault) FILTER (fault != 'none') END AS tow_fault,
+    arg_max_null(fault, step_end) AS newest_fault
+FROM pictures
+WHERE tow_id = $tow_id;
 
 -- name: vehicle
 -- The newest position may lag a little behind the newest frame.

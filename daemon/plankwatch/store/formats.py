@@ -42,7 +42,7 @@ def migrate(sql: DuckDBPyConnection, path: Path) -> None:
     It is one transaction, alone in the write-ahead log, so a crash leaves the file wholly before or wholly after it.
     """
     steps = [f"to_{version + 1}.sql" for version in range(version_of(sql, path), SCHEMA_VERSION)]
-    views = _script("views.sql") + _script("concentration.sql")
+    views = "".join(map(_script, ("views.sql", "estimates.sql", "concentration.sql")))
     digest = hashlib.sha256(views.encode()).hexdigest()
     if not steps and sql.execute("SELECT views_sha256 FROM bookkeeping").fetchall() == [(digest,)]:
         return

@@ -1,4 +1,4 @@
-"""A second copy of what no file could give again: notes, alert levels and the readings of live feeds.
+"""A second copy of what no file could give again: notes, reviews, alert levels and the readings of live feeds.
 
 Each entry is a numbered line of JSON, on the disk before the database hears of it. The database commits the number
 with the entry, so whatever it has lost, by a torn log or by being an older backup, is simply entered again.

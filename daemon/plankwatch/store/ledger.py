@@ -199,6 +199,7 @@ class Ledger:
             self._db.rows("UPDATE tow_folders SET model_id = ? WHERE tow_id = ?", [model_id, tow_id])
             self._model_ids[tow_id] = model_id
             if before:
+                self._mark_stale(tow_id, 0)
                 self.recount.set()
 
     def _mark_stale(self, tow_id: int, since_ms: int) -> None:

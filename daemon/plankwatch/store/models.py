@@ -1,13 +1,14 @@
 """The models that a database has results of. They all have the same classes."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+from pydantic import BaseModel
 
+from plankwatch.classify.calibration import OWN_FILTERS, error_rates, filters_of
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels
 from plankwatch.classify.model import Model
@@ -22,56 +23,82 @@ _CLASSES_IN_USE = """
 """
 
 
+class Monitor(BaseModel, frozen=True):
+    """The settings that the derived tables depend on."""
+
+    shift: ShiftSettings = ShiftSettings()
+    classes: list[tuple[str, bool]] | None = None  # each one's label, and whether it is living
+    filters: str = OWN_FILTERS
+
+
 class StoredModel(NamedTuple):
     name: str
     sha256: str
     card: ModelCard
-    labels: Labels  # its own filters and training counts, under the present groups
+    labels: Labels  # under the present groups and filter set
     law: ThresholdLaw
 
 
 class Models:
-    """Enters the model in use. If the settings that shifts depend on have changed, every tow becomes stale."""
-
-    def __init__(self, database: Database, model: Model, labels: Labels, shift: ShiftSettings) -> None:
+    def __init__(self, database: Database) -> None:
         self._db = database
         with database.snapshot() as sql:
-            rows = sql.execute("SELECT model_id, name, sha256, card, monitor FROM models ORDER BY model_id").fetchall()
-            has_results = check_classes(sql, database.path, model)
-        self.by_id = {
-            model_id: _stored(name, sha256, ModelCard.model_validate_json(card), labels, shift)
-            for model_id, name, sha256, card, _ in (rows if has_results else [])
-        }
-        known = (model_id for model_id, stored in self.by_id.items() if stored.sha256 == model.sha256)
-        self.model_id = next(known, len(self.by_id) + 1)
-        self.by_id[self.model_id] = _stored(model.name, model.sha256, model.card, labels, shift)
-        monitor = json.dumps(shift.model_dump() | {"classes": [(c.label, c.living) for c in labels.classes]})
-        wanted = [(model_id, stored.sha256, monitor) for model_id, stored in self.by_id.items()]
-        if wanted != [(row[0], row[2], row[4]) for row in rows]:
-            self._save(monitor, is_stale=any(row[4] != monitor for row in rows))
+            rows = sql.execute("SELECT name, sha256, card, monitor FROM models ORDER BY model_id").fetchall()
+        self.monitor = Monitor.model_validate_json((rows and rows[0][3]) or "{}")
+        self._stored = [
+            _under(self.monitor, name, sha256, ModelCard.model_validate_json(card)) for name, sha256, card, _ in rows
+        ]
+        self.model_id = len(rows)  # of the model in use
 
     def of_tow(self, model_id: int | None) -> StoredModel:
         """A tow with no ROIs yet has the model in use."""
-        return self.by_id[model_id or self.model_id]
+        return self._stored[(model_id or self.model_id) - 1]
 
-    def _save(self, monitor: str, *, is_stale: bool) -> None:
+    def adopt(self, model: Model, labels: Labels, shift: ShiftSettings, filters: str | None) -> None:
+        """Make it the model in use. Without `filters`, the database keeps the set that it has."""
+        with self._db.snapshot() as sql:
+            models = [stored[:3] for stored in self._stored if check_classes(sql, self._db.path, model)]
+        hashes = [sha256 for _, sha256, _ in models]
+        if model.sha256 not in hashes:
+            models.append((model.name, model.sha256, model.card))
+        self.model_id = [*hashes, model.sha256].index(model.sha256) + 1
+        classes = [(c.label, c.living) for c in labels.classes]
+        self._change(Monitor(shift=shift, classes=classes, filters=filters or self.monitor.filters), models)
+
+    def refilter(self, filters: str) -> None:
+        self._change(self.monitor.model_copy(update={"filters": filters}), [stored[:3] for stored in self._stored])
+
+    def _change(self, monitor: Monitor, models: Sequence[tuple[str, str, ModelCard]]) -> None:
+        if monitor == self.monitor and [m[1] for m in models] == [m.sha256 for m in self._stored]:
+            return
+        self._stored = [_under(monitor, *model) for model in models]
         with self._db.transaction() as sql:
             sql.execute("DELETE FROM models; DELETE FROM classes")
-            for model_id, (name, sha256, card, labels, _) in self.by_id.items():
-                row = [model_id, name, sha256, card.notice, card.model_dump_json(), monitor]
+            for model_id, (name, sha256, card, labels, _) in enumerate(self._stored, 1):
+                row = [model_id, name, sha256, card.notice, card.model_dump_json(), monitor.model_dump_json()]
                 sql.execute("INSERT INTO models VALUES (?, ?, ?, ?, ?, ?)", row)
-                classes = [{"class_index": index, **c.model_dump()} for index, c in enumerate(labels.classes)]
+                misses, leaks = (rates[labels.of_class] for rates in error_rates(card, labels))
+                classes = [
+                    {"class_index": index, **c.model_dump(), "miss_sd": misses[index], "leak_sd": leaks[index]}
+                    for index, c in enumerate(labels.classes)
+                ]
                 sql.register("incoming", pa.Table.from_pylist(classes))
                 sql.execute("INSERT INTO classes SELECT ?, * FROM incoming", [model_id])
-            sql.execute("UPDATE tow_folders SET stale = true WHERE ?", [is_stale])
+            if monitor != self.monitor:
+                for (tow_id,) in self._db.rows("UPDATE tow_folders SET stale = true RETURNING tow_id"):
+                    self._db.outdated.mark(tow_id)
             # What one model could not score, another may.
             sql.execute("UPDATE failures SET size_bytes = -1, modified_ns = 0")
+        self.monitor = monitor
 
 
-def _stored(name: str, sha256: str, card: ModelCard, present: Labels, shift: ShiftSettings) -> StoredModel:
-    pairs = zip(card.classes, present.classes, strict=True)
-    labels = Labels([own.model_copy(update={"label": now.label, "living": now.living}) for own, now in pairs])
-    return StoredModel(name, sha256, card, labels, PAPER_LAW if shift.law == "paper" else card.law)
+def _under(monitor: Monitor, name: str, sha256: str, card: ModelCard) -> StoredModel:
+    groups = monitor.classes or [(c.label, c.living) for c in card.classes]
+    classes = [
+        own.model_copy(update={"label": label, "living": living, "filter": least})
+        for own, (label, living), least in zip(card.classes, groups, filters_of(card, monitor.filters), strict=True)
+    ]
+    return StoredModel(name, sha256, card, Labels(classes), PAPER_LAW if monitor.shift.law == "paper" else card.law)
 
 
 def check_classes(sql: DuckDBPyConnection, path: Path, model: Model) -> bool:

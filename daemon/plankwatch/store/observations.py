@@ -12,9 +12,8 @@ from plankwatch.science.slices import CHANNELS, Observations, TowSettings
 Columns = dict[str, Any]
 
 _ROIS = """
-    SELECT epoch_ms(captured_at) AS captured_ms, class_index, count(*) AS count, count(*) FILTER (accepted) AS accepted
-    FROM verdicts WHERE tow_id = ? AND captured_at BETWEEN epoch_ms(?::BIGINT) AND epoch_ms(?::BIGINT)
-    GROUP BY ALL ORDER BY ALL
+    SELECT DISTINCT epoch_ms(captured_at) AS captured_ms FROM results JOIN hour_folders USING (folder_id)
+    WHERE tow_id = ? AND captured_at BETWEEN epoch_ms(?::BIGINT) AND epoch_ms(?::BIGINT) ORDER BY ALL
 """
 _ROWS = """
     SELECT log_id, epoch_ms(measured_at) AS at_ms, {channels}
@@ -47,14 +46,11 @@ def periods_ms(sql: DuckDBPyConnection, tow_id: int, since_ms: int) -> list[tupl
     return [(max(since_ms, number * PERIOD_MS), (number + 1) * PERIOD_MS) for number in numbers]
 
 
-def observe(
-    sql: DuckDBPyConnection, tow_id: int, start_ms: int, end_ms: int, settings: TowSettings
-) -> tuple[Observations, Columns]:
-    """All observations that bear on this time, and the ROIs among them by time and class."""
+def observe(sql: DuckDBPyConnection, tow_id: int, start_ms: int, end_ms: int, settings: TowSettings) -> Observations:
+    """All observations that bear on this time."""
     first_ms, last_ms = start_ms - settings.reach_ms, end_ms + settings.reach_ms
-    rois = fetch(sql, _ROIS, [tow_id, first_ms, last_ms])
+    roi_ms = fetch(sql, _ROIS, [tow_id, first_ms, last_ms])["captured_ms"]
     frames = _rows(sql, "frames", list(CHANNELS), first_ms, last_ms, tow_id)
-    frame_ms, roi_ms = np.unique(frames["at_ms"]), np.unique(rois["captured_ms"])
 
     sensors = _rows(sql, "sensors", list(CHANNELS), first_ms, last_ms)
     channels = {}
@@ -67,7 +63,7 @@ def observe(
     first_ms -= track.LONGEST_FOLLOWING_MS if settings.layback_m else 0
     fixes = _rows(sql, "navigation", ["latitude", "longitude"], first_ms, last_ms)
     ship = patch(_by_log(fixes, track.to_points(fixes["latitude"], fixes["longitude"])), settings.position_gap_s)
-    return Observations(frame_ms, roi_ms, channels, ship), rois
+    return Observations(np.unique(frames["at_ms"]), roi_ms, channels, ship)
 
 
 def _rows(

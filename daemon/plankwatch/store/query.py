@@ -1,4 +1,4 @@
-"""Runs a user's SQL on a database that no daemon holds."""
+"""Runs a user's SQL."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from plankwatch.errors import PlankwatchError
-from plankwatch.store.connections import open_for_reading
+from plankwatch.store.backup import open_any_time
 
 
 class Answer(NamedTuple):
@@ -20,7 +20,7 @@ class Answer(NamedTuple):
 @contextmanager
 def query(database: Path, sql: str) -> Iterator[Answer]:
     """The rows are fetched as they are read. The SQL can change nothing, and cannot reach other files."""
-    with open_for_reading(database) as connection:
+    with open_any_time(database) as connection:
         try:
             [(notice,)] = connection.execute("SELECT any_value(notice) FROM models").fetchall()
             if not connection.extract_statements(sql):

@@ -80,6 +80,8 @@ class Classified(NamedTuple):
     size_bytes: int
     modified_ns: int
     clock_ms: int
+    light: int
+    sharpness: int
     width_px: int
     height_px: int
 

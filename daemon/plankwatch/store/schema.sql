@@ -16,7 +16,7 @@ CREATE TABLE models (
     sha256 VARCHAR NOT NULL,
     notice VARCHAR,
     card JSON NOT NULL,
-    monitor JSON  -- the groups and shift settings that `classes` and `shifts` were last made with
+    monitor JSON  -- the groups, filter set and shift settings that the derived tables were last made with
 );
 
 CREATE TABLE classes (
@@ -26,7 +26,9 @@ CREATE TABLE classes (
     label VARCHAR NOT NULL,  -- the class's group, or its own name
     living BOOLEAN NOT NULL,
     least_probability DOUBLE NOT NULL,  -- the filter
-    training_count INTEGER NOT NULL
+    training_count INTEGER NOT NULL,
+    miss_sd DOUBLE NOT NULL,  -- how far validation leaves open the share of its label's ROIs that are missed,
+    leak_sd DOUBLE NOT NULL  -- and the share of other ROIs that are given to it
 );
 
 CREATE TABLE tow_folders (
@@ -39,7 +41,7 @@ CREATE TABLE tow_folders (
     layback_m DOUBLE,
     frame_columns VARCHAR[],
     stale BOOLEAN NOT NULL DEFAULT false,  -- its rows in `shifts` are behind its results
-    stale_slices BOOLEAN NOT NULL DEFAULT false  -- those in `time_slices` and `roi_places` are
+    stale_slices BOOLEAN NOT NULL DEFAULT false  -- those in `time_slices` and the four tables after it are
 );
 
 CREATE TABLE hour_folders (
@@ -64,6 +66,8 @@ CREATE TABLE results (
     captured_at TIMESTAMP NOT NULL,  -- from clock_ms and the folder; made again if the folder is dated anew
     width_px INTEGER NOT NULL,
     height_px INTEGER NOT NULL,
+    light UTINYINT NOT NULL,  -- these two are logarithms, with 32 steps for a factor of e
+    sharpness UTINYINT NOT NULL,
     model_id USMALLINT NOT NULL,
     class_index USMALLINT NOT NULL,
     score USMALLINT NOT NULL,  -- 65535 is a probability of 1
@@ -119,7 +123,7 @@ CREATE TABLE log_rows (
     numbers DOUBLE[] NOT NULL
 );
 
--- These two can be rebuilt from `results`, `log_rows` and each tow's settings.
+-- These five can be rebuilt from `results`, `log_rows`, `decisions` and each tow's settings.
 CREATE TABLE time_slices (
     tow_id INTEGER NOT NULL,
     start_at TIMESTAMP NOT NULL,  -- its first frame
@@ -139,11 +143,43 @@ CREATE TABLE time_slices (
 CREATE TABLE roi_places (
     tow_id INTEGER NOT NULL,
     captured_at TIMESTAMP NOT NULL,
-    class_index USMALLINT NOT NULL,
-    count INTEGER NOT NULL,
-    accepted INTEGER NOT NULL,
     slice_at TIMESTAMP NOT NULL,
     depth_m DOUBLE
+);
+
+CREATE TABLE slice_counts (
+    tow_id INTEGER NOT NULL,
+    minute_end TIMESTAMP NOT NULL,
+    slice_at TIMESTAMP NOT NULL,
+    class_index USMALLINT NOT NULL,  -- the first class of its label
+    count INTEGER NOT NULL,
+    accepted INTEGER NOT NULL,
+    eighths INTEGER NOT NULL,  -- the corrected count. The next two are in eighths of a ROI too.
+    excess INTEGER NOT NULL,  -- how much of that may be other classes
+    shortfall INTEGER NOT NULL  -- how much of the other classes may be this one
+);
+
+-- For each ROI of the random sample: the reviewer's answer less the corrected one, for each label where they differ.
+CREATE TABLE sample_residuals (
+    tow_id INTEGER NOT NULL,
+    minute_end TIMESTAMP NOT NULL,
+    class_index USMALLINT NOT NULL,
+    rois UTINYINT NOT NULL,  -- 1 in one row of each ROI
+    residual DOUBLE NOT NULL
+);
+
+CREATE TABLE picture_steps (
+    tow_id INTEGER NOT NULL,
+    step_end TIMESTAMP NOT NULL,
+    in_windows_until TIMESTAMP NOT NULL,
+    n INTEGER NOT NULL,
+    discarded_share DOUBLE NOT NULL,
+    expected_share DOUBLE,
+    light DOUBLE,
+    sharpness DOUBLE,
+    size DOUBLE,
+    speck_share DOUBLE,
+    fault VARCHAR  -- NULL with too few ROIs to tell
 );
 
 CREATE TABLE alarm_events (
@@ -162,6 +198,19 @@ CREATE TABLE watch_notes (
     text VARCHAR NOT NULL,
     written_at TIMESTAMP NOT NULL,
     withdrawn_at TIMESTAMP
+);
+
+CREATE TABLE decisions (
+    batch INTEGER NOT NULL,  -- those of one screen are saved, and undone, together
+    tow VARCHAR NOT NULL,
+    within_tow VARCHAR NOT NULL,
+    name VARCHAR NOT NULL,
+    purpose VARCHAR NOT NULL,  -- random, targeted or group
+    asked VARCHAR,  -- the class that a targeted review looked for
+    label VARCHAR,  -- NULL for "not the class that was looked for"
+    reviewer VARCHAR NOT NULL,
+    decided_at TIMESTAMP NOT NULL,
+    undone_at TIMESTAMP
 );
 
 CREATE TABLE alert_levels (

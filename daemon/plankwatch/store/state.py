@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from plankwatch.errors import DatabaseError
+from plankwatch.errors import DatabaseError, DatabaseInUseError
 from plankwatch.files import draft_of
 
 
@@ -17,10 +17,10 @@ def state_folder(database: Path) -> Path:
     return database.with_name(f"{database.name}.state")
 
 
-def in_use(database: Path) -> DatabaseError:
-    return DatabaseError(
+def in_use(database: Path) -> DatabaseInUseError:
+    return DatabaseInUseError(
         f"{database} is in use by another program, such as a running `plankwatch run`, and DuckDB admits only one. "
-        "Stop that first, or follow the tow with `plankwatch monitor`."
+        "Stop that first."
     )
 
 

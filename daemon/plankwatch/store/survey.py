@@ -1,4 +1,4 @@
-"""Keeps each tow's slices, and its ROIs' places in them, level with the observations."""
+"""Keeps each tow's slices, its ROIs' places in them, and their corrected counts level with the observations."""
 
 import threading
 from collections.abc import Sequence
@@ -9,8 +9,10 @@ from duckdb import DuckDBPyConnection
 
 from plankwatch.science.series import Times
 from plankwatch.science.slices import Slices, TowSettings, cut_slices, join_up
+from plankwatch.store.appraisal import MINUTE_MS, Appraisal
 from plankwatch.store.database import Database
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.models import Models
 from plankwatch.store.observations import Columns, fetch, observe, periods_ms
 
 _SLICES = """
@@ -18,83 +20,98 @@ _SLICES = """
     FROM time_slices WHERE tow_id = ? ORDER BY start_at
 """
 _PLACES = """
-    SELECT epoch_ms(captured_at) AS captured_ms, class_index, count, accepted, epoch_ms(slice_at) AS slice_ms, depth_m
-    FROM roi_places WHERE tow_id = ? AND captured_at >= epoch_ms(?::BIGINT) ORDER BY captured_at, class_index
+    SELECT epoch_ms(captured_at) AS captured_ms, epoch_ms(slice_at) AS slice_ms, depth_m
+    FROM roi_places WHERE tow_id = ? AND captured_at >= epoch_ms(?::BIGINT) ORDER BY captured_at
 """
 
 
 class Survey:
     """Only the end of a tow is cut again, and only rows that differ are written."""
 
-    def __init__(self, database: Database, logbook: Logbook) -> None:
+    def __init__(self, database: Database, logbook: Logbook, models: Models) -> None:
+        self._models = models
         self._db = database
         self._logbook = logbook
         self._lock = threading.Lock()
         self.revisions: dict[int, int] = {}  # rises whenever a tow's slices are cut again
 
     def update(self) -> list[int]:
-        """Bring every tow up to date. Returns those that changed."""
+        """Bring every tow up to date. Returns those that were not."""
         with self._lock:
-            return [tow_id for tow_id in list(self._db.outdated.since_ms) if self._update(tow_id)]
+            for tow_id in (behind := list(self._db.outdated.since_ms)):
+                self._update(tow_id)
+            return behind
 
-    def _update(self, tow_id: int) -> bool:
+    def _update(self, tow_id: int) -> None:
         with self._db.transaction():
             changed_ms = self._db.outdated.since_ms.pop(tow_id)
             settings = self._logbook.settings(tow_id)
-        cut_ms = (changed_ms - settings.reach_ms) // 1000 * 1000
+        cut_ms = (changed_ms - settings.reach_ms) // MINUTE_MS * MINUTE_MS
         with self._db.snapshot() as sql:
             parts = [_cut(sql, tow_id, *period, settings) for period in periods_ms(sql, tow_id, cut_ms)]
             old_slices, old_places = fetch(sql, _SLICES, [tow_id]), fetch(sql, _PLACES, [tow_id, cut_ms])
-        kept = _between(old_slices, 0, cut_ms)
-        slices = join_up(Slices(**_joined([kept, *(part for part, _ in parts)])), settings)._asdict()
-        places = _joined([part for _, part in parts])
+            kept = _between(old_slices, 0, cut_ms)
+            slices = join_up(Slices(**_joined([kept, *(part for part, _ in parts)])), settings)._asdict()
+            places = _joined([part for _, part in parts])
+            places_ms = _first_difference_ms(old_places, places)
+
+            [(tow, model_id)] = sql.execute(
+                "SELECT tow, model_id FROM tow_folders WHERE tow_id = ?", [tow_id]
+            ).fetchall()
+            since_ms = min(changed_ms, places_ms or changed_ms) // MINUTE_MS * MINUTE_MS
+            appraisal = Appraisal(self._models.of_tow(model_id), self._models.monitor.shift, places, since_ms)
+            appraisal.read(sql, tow_id, tow)
 
         with self._db.transaction():
-            changed = self._replace("time_slices", "start_at", tow_id, old_slices, slices)
-            changed |= self._replace("roi_places", "captured_at", tow_id, old_places, places)
+            self._replace("time_slices", "start_at", tow_id, _first_difference_ms(old_slices, slices), slices)
+            self._replace("roi_places", "captured_at", tow_id, places_ms, places)
+            for table, tables in appraisal.tables.items():
+                self._rewrite(
+                    table, "step_end" if table == "picture_steps" else "minute_end", tow_id, since_ms + 1, tables
+                )
             self._db.outdated.clear(tow_id)
             if len(times := slices["start_ms"]):
                 self._db.outdated.spans_ms[tow_id] = (int(times[0]), int(times[-1]))
             else:
                 self._db.outdated.spans_ms.pop(tow_id, None)
         self.revisions[tow_id] = self.revisions.get(tow_id, 0) + 1
-        return changed
 
-    def _replace(self, table: str, time_column: str, tow_id: int, old: Columns, new: Columns) -> bool:
-        """Rewrite the table from the first row that differs."""
-        old_ms, new_ms = _times_ms(old), _times_ms(new)
-        shared = min(len(old_ms), len(new_ms))
-        same = np.ones(shared + 1, bool)
-        for name in new:
-            a, b = old[name][:shared], new[name][:shared]
-            same[:shared] &= np.isclose(a, b, rtol=0, atol=1e-9, equal_nan=True)
-        same[shared] = False
-        first = int(same.argmin())
-        if not (differing := [*old_ms[first : first + 1].tolist(), *new_ms[first : first + 1].tolist()]):
-            return False
-        since_ms = min(differing)
-        wanted = new_ms >= since_ms
-        arrays = {
-            name: pa.array(
-                column[wanted].astype("datetime64[ms]") if name.endswith("_ms") else column[wanted], from_pandas=True
-            )
-            for name, column in new.items()
-        }
+    def _replace(self, table: str, time_column: str, tow_id: int, since_ms: int | None, new: Columns) -> None:
+        if since_ms is not None:
+            wanted = _times_ms(new) >= since_ms
+            columns = {
+                name: v[wanted].astype("datetime64[ms]") if name.endswith("_ms") else v[wanted]
+                for name, v in new.items()
+            }
+            rows = pa.table({name: pa.array(column, from_pandas=True) for name, column in columns.items()})
+            self._rewrite(table, time_column, tow_id, since_ms, [rows])
+
+    def _rewrite(self, table: str, time_column: str, tow_id: int, since_ms: int, parts: Sequence[pa.Table]) -> None:
         self._db.rows(
             f"DELETE FROM {table} WHERE tow_id = ? AND {time_column} >= epoch_ms(?::BIGINT)", [tow_id, since_ms]
         )
-        self._db.connection.register("incoming", pa.table(arrays))
-        self._db.rows(f"INSERT INTO {table} SELECT ?, * FROM incoming", [tow_id])
-        return True
+        for part in filter(len, parts):
+            self._db.connection.register("incoming", part)
+            self._db.rows(f"INSERT INTO {table} SELECT ?, * FROM incoming", [tow_id])
+
+
+def _first_difference_ms(old: Columns, new: Columns) -> int | None:
+    old_ms, new_ms = _times_ms(old), _times_ms(new)
+    shared = min(len(old_ms), len(new_ms))
+    same = np.ones(shared + 1, bool)
+    for name in new:
+        same[:shared] &= np.isclose(old[name][:shared], new[name][:shared], rtol=0, atol=1e-9, equal_nan=True)
+    same[shared] = False
+    first = int(same.argmin())
+    return min([*old_ms[first : first + 1].tolist(), *new_ms[first : first + 1].tolist()], default=None)
 
 
 def _cut(
     sql: DuckDBPyConnection, tow_id: int, start_ms: int, end_ms: int, settings: TowSettings
 ) -> tuple[Columns, Columns]:
-    seen, rois = observe(sql, tow_id, start_ms, end_ms, settings)
+    seen = observe(sql, tow_id, start_ms, end_ms, settings)
     slices, of_time = cut_slices(seen, settings)
-    of_roi = np.searchsorted(seen.roi_ms, rois["captured_ms"])
-    places = rois | {name: column[of_roi] for name, column in of_time._asdict().items()}
+    places = {"captured_ms": seen.roi_ms, **of_time._asdict()}
     return _between(slices._asdict(), start_ms, end_ms), _between(places, start_ms, end_ms)
 
 

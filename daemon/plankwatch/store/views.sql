@@ -19,7 +19,7 @@ SELECT tow_id, tow, models.model_id, sha256 AS model, notice
 FROM tow_folders JOIN models ON models.model_id = coalesce(tow_folders.model_id, (SELECT max(model_id) FROM models));
 
 CREATE OR REPLACE VIEW labels AS
-SELECT tow_id, tow, label, bool_and(living) AS living, model, notice
+SELECT tow_id, tow, label, bool_and(living) AS living, max(miss_sd) AS miss_sd, max(leak_sd) AS leak_sd, model, notice
 FROM tow_models JOIN classes USING (model_id)
 GROUP BY ALL;
 
@@ -55,7 +55,7 @@ SELECT
 FROM verdicts
 JOIN models USING (model_id)
 JOIN tow_folders USING (tow_id)
-LEFT JOIN roi_places USING (tow_id, captured_at, class_index)
+LEFT JOIN roi_places USING (tow_id, captured_at)
 LEFT JOIN slices ON slices.tow_id = verdicts.tow_id AND start_at = slice_at;
 
 CREATE OR REPLACE VIEW scores AS
@@ -110,32 +110,6 @@ LEFT JOIN water USING (tow_id)
 LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id)
 JOIN tow_models USING (tow_id, tow)
 WHERE spans.n > 0 OR has_position IS NOT NULL;
-
-CREATE OR REPLACE VIEW shift AS
-SELECT tow, window_end, n, bray_curtis, threshold, discarded_share, notice
-FROM shifts JOIN tow_models USING (tow_id)
-WHERE window_end IS NOT NULL;
-
--- `pure` is NULL for a class that is not living, and while the tow has too few ROIs to tell.
-CREATE OR REPLACE VIEW community AS
-WITH counted AS (
-    SELECT tow_id, label, count(*) AS count, count(*) FILTER (accepted) AS accepted FROM verdicts GROUP BY ALL
-)
-SELECT
-    tow,
-    label,
-    coalesce(counted.count, 0) AS count,
-    coalesce(counted.accepted, 0) AS accepted,
-    NULL::DOUBLE AS estimate,
-    NULL::DOUBLE AS estimate_low,
-    NULL::DOUBLE AS estimate_high,
-    CASE WHEN living THEN coalesce(counted.accepted, 0) > threshold END AS pure,
-    living,
-    model,
-    notice
-FROM labels
-LEFT JOIN counted USING (tow_id, label)
-LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id);
 
 CREATE OR REPLACE VIEW log_channels AS
 SELECT log_id, kind, name, tow_id, tow, coalesce(frame_columns, channels) AS channels

@@ -1,14 +1,15 @@
 // The table of classes, the shift monitor above it, and the newest images.
 
-import { $, clock, duration, element, fill, interval, rough, whole } from "./text.js";
+import { $, clock, duration, element, fill, interval, rough, thumbnail, whole } from "./text.js";
 
-const address = (roi) => `api/thumbnail?${new URLSearchParams({ folder: roi.folder_id, name: roi.name })}`;
 const trust = (pure) => (pure == null ? "not yet known" : pure ? "✔ pure" : "? uncertain");
 const doubts = (row) => (row.doubts.length ? `▲ ${row.doubts.join(", ")}` : "");
 
 function figure(row, mark) {
   if (!row) return ["–"];
-  if (row.per_m3 == null) return [element("strong", {}, whole(row.count))];
+  if (row.per_m3 == null) {
+    return [element("strong", {}, whole(Math.round(row.estimate))), element("small", {}, `${rough(row.estimate_low)}–${rough(row.estimate_high)}`)];
+  }
   return [element("strong", {}, mark + rough(row.per_m3)), element("small", {}, interval(row))];
 }
 
@@ -21,14 +22,14 @@ function resize(parent, count, make) {
 
 function showRoi(image, roi) {
   image.style.visibility = roi ? "" : "hidden";
-  if (roi && image.getAttribute("src") !== address(roi)) image.src = address(roi);
+  if (roi && image.getAttribute("src") !== thumbnail(roi)) image.src = thumbnail(roi);
 }
 
 // `recent` is the last few minutes of this tow, if it is under way.
 export function showClasses(tow, recent, choose) {
   const water = tow.classes.find((row) => row.volume_m3);
   const mark = water?.volume_estimated ? "≈" : "";
-  const unit = water ? "per m³" : "count";
+  const unit = water ? "per m³" : "corrected count";
   const shown = $("span").selectedOptions[0].text;
   const [scope, judged] = recent && tow.window_s ? ["window", `last ${duration(tow.window_s)}`] : ["tow", "whole tow"];
   const headings = ["", "Class", ...(recent ? [`${unit},\nlast ${duration(recent.window_s)}`] : []), `${unit},\n${shown}`, `Trust,\n${judged}`];
@@ -51,7 +52,9 @@ export function showClasses(tow, recent, choose) {
     showRoi(line.querySelector("img"), row.newest);
     line.ariaSelected = String(row.label === tow.chosen.label);
     line.onpointerup = () => choose(row.label);
-    line.onkeydown = ({ key }) => key === "Enter" && choose(row.label);
+    line.onkeydown = ({ key }) => {
+      if (key === "Enter") choose(row.label);
+    };
   });
 
   $("shift").textContent = tow.shift[scope] ? `Over the ${judged}: ${tow.shift[scope]}` : "";
@@ -72,7 +75,7 @@ export function showClasses(tow, recent, choose) {
 function describeWater(tow, water) {
   if (water) {
     const how = water.volume_estimated ? ", estimated from the frame rate (≈)" : "";
-    return `${rough(water.volume_m3 * 1000)} litres sampled${how}. The 95% ranges cover counting error only.`;
+    return `${rough(water.volume_m3 * 1000)} litres sampled${how}. Figures are corrected for the model's errors. The 95% ranges cover those, counting, and patchiness between legs.`;
   }
   if (!tow.frame_volume_ml) return "Counts only: frame_volume_ml is not set.";
   if (tow.classes.every((row) => row.per_m3 === undefined)) return "None of this time is counted.";

@@ -1,5 +1,6 @@
 // Notes, transect marks and alert levels: all that the page can write.
 
+import { send } from "./daemon.js";
 import { $, clock, day, element, fill } from "./text.js";
 
 const KINDS = { note: "", start: "▶ Transect started ", end: "■ Transect ended ", alert: "◆ " };
@@ -7,16 +8,9 @@ let token = localStorage.getItem("token");
 let pickedMs = null;
 
 async function post(name, body, key = token) {
-  try {
-    const headers = { Authorization: `Bearer ${encodeURI(key)}` };
-    const reply = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) });
-    $("refusal").textContent = await reply.text();
-    if (reply.status === 401) localStorage.removeItem("token");
-    return reply.ok;
-  } catch {
-    $("refusal").textContent = "The daemon did not answer, so this may not be saved. Try again.";
-    return false;
-  }
+  const { ok, text } = await send(name, body, key);
+  $("refusal").textContent = text;
+  return ok;
 }
 
 export function pickTime(ms) {
@@ -43,9 +37,9 @@ export function showEntries(state, tow, refresh) {
     return element("li", {}, element("time", { title: day(note.at_ms) }, clock(note.at_ms)), element("span", {}, text), button);
   }));
 
-  const submit = (id, send) => ($(id).onsubmit = async (event) => {
+  const submit = (id, enter) => ($(id).onsubmit = async (event) => {
     event.preventDefault();
-    if (await send(event.submitter)) refresh();
+    if (await enter(event.submitter)) refresh();
   });
   submit("unlock", async () => {
     const key = $("token").value.trim();

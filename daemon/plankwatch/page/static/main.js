@@ -1,6 +1,7 @@
 // Asks the daemon for its state and for the chosen tow, and keeps only the latest answer of each.
 
 import { showClasses } from "./classes.js";
+import { ask } from "./daemon.js";
 import { pickTime, showEntries } from "./entries.js";
 import { showHealth, showUnreachable } from "./health.js";
 import { drawSections } from "./section.js";
@@ -16,12 +17,6 @@ const choices = new URLSearchParams(location.hash.slice(1));
 let state, tow, heardMs, problem;
 let asked = 0;
 
-async function get(path, patienceMs) {
-  const reply = await fetch(path, { signal: AbortSignal.timeout(patienceMs) });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.json();
-}
-
 function choose(changes) {
   for (const [key, value] of Object.entries(changes)) {
     if (value) choices.set(key, value);
@@ -33,7 +28,7 @@ function choose(changes) {
 
 async function loadState() {
   try {
-    state = await get("api/state", UNREACHABLE_MS);
+    state = await ask("state", UNREACHABLE_MS);
     heardMs = Date.now();
   } catch {
     if (!heardMs || Date.now() - heardMs > UNREACHABLE_MS) showUnreachable(heardMs);
@@ -56,7 +51,7 @@ async function loadTow() {
   const request = ++asked;
   const query = new URLSearchParams({ tow: state.tows[0].tow, ...Object.fromEntries(choices) });
   try {
-    const answer = await get(`api/tow?${query}`, 20_000);
+    const answer = await ask(`tow?${query}`, 20_000);
     if (request !== asked) return;
     [tow, problem] = [answer, null];
     show();
@@ -73,6 +68,7 @@ function show() {
   showClasses(tow, isUnderWay ? state.recent : null, (label) => choose({ label }));
   showEntries(state, tow, () => loadState().then(loadTow));
   if (!$("depths").contains(document.activeElement)) [$("top").value, $("bottom").value] = [tow.chosen.top_m, tow.chosen.bottom_m];
+  $("review").href = `review.html#${new URLSearchParams({ tow: tow.tow, label: tow.chosen.label })}`;
   $("usual-depths").hidden = !choices.has("top_m");
   draw();
 }

@@ -20,6 +20,7 @@ const ROUGH = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 export const whole = (value) => WHOLE.format(value);
 export const rough = (value) => (value == null ? "–" : ROUGH.format(value));
 export const interval = (row) => `${rough(row.per_m3_low)}–${rough(row.per_m3_high)}`;
+export const thumbnail = (roi) => `api/thumbnail?${new URLSearchParams({ folder: roi.folder_id, name: roi.name })}`;
 export const day = (ms) => new Date(ms).toISOString().slice(0, 10);
 export const clock = (ms, seconds = true) => new Date(ms).toISOString().slice(11, seconds ? 19 : 16);
 
