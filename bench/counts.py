@@ -27,6 +27,7 @@ from plankwatch.read.folders import list_labelled
 from plankwatch.read.preprocess import preprocess, stack
 from plankwatch.science.looks import measure_looks
 from plankwatch.science.shift import PURE_PRECISION, bray_curtis
+from plankwatch.science.slices import TowSettings
 from plankwatch.store.database import Database
 from plankwatch.store.ledger import Ledger
 from plankwatch.store.logbook import Logbook
@@ -82,9 +83,9 @@ def store(path, model, labels, tows):
         ledger = Ledger(database, models)
         for number, (name, images) in enumerate(tows.items(), 1):
             ledger.save_tow(TowRecord(number, name, name))
-            ledger.save_folder(FolderRecord(number, number, "d000/h00", 0, 0, dating=Dating(2020, 0, 0)))
+            ledger.save_folder(FolderRecord(number, number, "d000/h00", 0, 0, dating=Dating(2020, 0, 0)), TowSettings())
             rows = [
-                Classified(number, f"{row:06}", 0, 0, row * 1000 // ROIS_PER_S, *look)
+                Classified(number, f"{row:06}", 0, 0, row * 1000 // ROIS_PER_S, *look, 0, 0)
                 for row, look in enumerate(images.looks.tolist())
             ]
             ledger.record(rows, images.scores, [], {})

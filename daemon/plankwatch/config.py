@@ -119,8 +119,8 @@ class Config(TowSettings, frozen=True):
 
     def given_for(self, tow: str) -> dict[str, Any]:
         """The settings of a tow that were really given."""
-        own = self.tows[tow].model_dump(exclude_unset=True) if tow in self.tows else {}
-        return self.model_dump(include=set(TowSettings.model_fields), exclude_unset=True) | own
+        own = self.tows[tow].model_dump(mode="json", exclude_unset=True) if tow in self.tows else {}
+        return self.model_dump(mode="json", include=set(TowSettings.model_fields), exclude_unset=True) | own
 
     @field_validator("filters")
     @classmethod

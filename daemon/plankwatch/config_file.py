@@ -64,7 +64,8 @@ def _anchored(source: object, folder: Path) -> object:
 
 def _explain(problem: Mapping[str, Any], path: Path | None, flags: Mapping[str, object]) -> str:
     key = ".".join(map(str, problem["loc"]))
-    where = f"--{problem['loc'][0].replace('_', '-')}" if problem["loc"][0] in flags else f"{path}: {key}"
+    flag = "exclude" if problem["loc"][0] == "excluded" else problem["loc"][0].replace("_", "-")
+    where = f"--{flag}" if problem["loc"][0] in flags else f"{path}: {key}"
     match problem["type"]:
         case "missing":
             return f"{where} is missing."

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -17,7 +18,7 @@ from rich.text import Text
 from plankwatch.options import TableFormat
 
 TABLE_ROWS = 1000
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA_START = re.compile(r"^[=+\-@\t\r]")
 Row = Sequence[object]
 
 
@@ -38,17 +39,23 @@ def write_rows(file: TextIO, form: TableFormat, columns: Sequence[str], rows: It
             console.print(f"These are the first {TABLE_ROWS:,} rows. --format csv gives them all.")
 
 
-def csv_writer(file: TextIO, columns: Sequence[str]) -> Callable[[Row], object]:
+def csv_writer(file: TextIO, columns: Sequence[str], delimiter: str = ",") -> Callable[[Row], object]:
     """Write the header, and return a function that writes a row. Text never becomes a spreadsheet formula."""
-    writer = csv.writer(file, lineterminator="\n")
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
 
     def cell(value: object) -> object:
-        if isinstance(value, str):
-            return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-        return _plain(value)
+        return as_text_cell(value) if isinstance(value, str) else _plain(value)
 
     writer.writerow(map(cell, columns))
     return lambda row: writer.writerow(map(cell, row))
+
+
+def as_text_cell(text: str) -> str:
+    return f"'{text}" if FORMULA_START.match(text) else text
+
+
+def distinct_names(columns: Sequence[str]) -> list[str]:
+    return [name if name not in columns[:index] else f"{name}_{index}" for index, name in enumerate(columns)]
 
 
 def text_table(columns: Sequence[str], rows: Sequence[Row]) -> Table:
@@ -71,7 +78,7 @@ def _plain(value: object) -> object:
 
 
 def _write_json(file: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> None:
-    keys = [name if name not in columns[:index] else f"{name}_{index}" for index, name in enumerate(columns)]
+    keys = distinct_names(columns)
     file.write("[")
     for number, row in enumerate(rows):
         record = json.dumps(dict(zip(keys, map(_jsonable, row), strict=True)), ensure_ascii=False)

@@ -24,7 +24,7 @@ def test_version_1_opens_whole_and_takes_new_rois(ship, tmp_path):
         (label, count, pytest.approx(0.06)) for label, count in (("copepod", 20), ("diatom", 10), ("snow", 0))
     ]
     assert ship.rows("SELECT count(depth_m), count(latitude) FROM rois WHERE tow = 'vpr1'") == [(30, 30)]
-    for view in ("notes", "rejects", "earlier_rois", "alarms", "alert_levels", "models"):
+    for view in ("notes", "rejects", "earlier_rois", "alarms", "alert_levels", "models", "reviews", "corrections"):
         assert len(rows(ship.db, f"FROM {view}")) == 1, view
 
 

@@ -44,7 +44,7 @@ def test_live_messages_are_absolute_grouped_and_agree_with_the_database(ship):
     )
     assert shift["bray_curtis"] == shift["whole_tow"]["bray_curtis"] == 0.25
     stored = ship.rows("SELECT label, count, accepted, living, pure FROM community ORDER BY ALL")
-    assert [tuple(c.values()) for c in counts["classes"]] == stored
+    assert [tuple(c.values())[:5] for c in counts["classes"]] == stored
     assert ship.rows("SELECT arg_max(threshold, window_end) FROM shift") == [(shift["threshold"],)]
 
 

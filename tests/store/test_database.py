@@ -1,8 +1,8 @@
 import duckdb
 import pytest
 
+from plankwatch.cruise import Cruise
 from plankwatch.errors import PlankwatchError
-from plankwatch.store.query import query
 from rig import put_roi
 
 
@@ -47,6 +47,6 @@ def test_a_query_reaches_nothing_but_the_results(ship, tmp_path, sql):
     put_roi(ship.tow)
     ship.run_once()
     before = ship.db.read_bytes(), sorted(tmp_path.iterdir())
-    with pytest.raises(PlankwatchError, match="query failed"), query(ship.db, sql.format(folder=tmp_path)) as answer:
-        list(answer.rows)
+    with pytest.raises(PlankwatchError, match="query failed"), Cruise(ship.db) as cruise:
+        cruise.query(sql.format(folder=tmp_path))
     assert (ship.db.read_bytes(), sorted(tmp_path.iterdir())) == before

@@ -1,13 +1,8 @@
 """A model's card as one page that needs nothing else: facts, learning curves, confusion matrix and classes."""
 
-import base64
-import io
-import warnings
-from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
@@ -17,15 +12,10 @@ from plankwatch.classify.card import ModelCard
 from plankwatch.classify.facts import CLASS_COLUMNS, class_rows, facts_of
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import draft_of
+from plankwatch_exporters.markup import STYLE, image, plotting, table
 
 _START = '<!doctype html>\n<html lang="en"><meta name="generator" content="Plankwatch model card">'
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #1c2530 }
-table { border-collapse: collapse } img { max-width: 100% }
-th, td { padding: .2rem .7rem .2rem 0; text-align: left; vertical-align: top; border-bottom: 1px solid #dde3ea }
-#facts td:first-child { font-weight: 600; white-space: nowrap } #facts td { overflow-wrap: anywhere }
-#classes :is(td, th):nth-child(n+4) { text-align: right; font-variant-numeric: tabular-nums }
-"""
+_STYLE = STYLE + "#facts td:first-child { font-weight: 600; white-space: nowrap }"
 _COUNTED_CLASSES = 60  # With more, the matrix's cells are too small for numbers.
 
 
@@ -43,32 +33,17 @@ def write_page(card: ModelCard, name: str, path: Path) -> None:
     parts = [
         f'{_START}<meta charset="utf-8"><meta name="viewport" content="width=device-width">',
         f"<title>{escape(name)}</title><style>{_STYLE}</style><h1>Model {escape(name)}</h1>",
-        _table("facts", (), facts_of(card)),
+        table("facts", (), facts_of(card)),
     ]
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):  # A class's name may hold dollar signs.
+    with plotting():
         if card.curves:
-            parts += ["<h2>Learning curves</h2>", _image(_curves(card), "Loss and accuracy by epoch")]
+            parts += ["<h2>Learning curves</h2>", image(_curves(card), "Loss and accuracy by epoch")]
         if card.confusion:
             note = "<p>Validation images. The colour is the share of the true class.</p>"
-            parts += ["<h2>Confusion matrix</h2>", note, _image(_confusion(card), "Confusion matrix")]
-    parts += ["<h2>Classes</h2>", _table("classes", CLASS_COLUMNS, class_rows(card)), "</html>"]
+            parts += ["<h2>Confusion matrix</h2>", note, image(_confusion(card), "Confusion matrix")]
+    parts += ["<h2>Classes</h2>", table("classes", CLASS_COLUMNS, class_rows(card)), "</html>"]
     with draft_of(path, overwrite=True) as draft:
         draft.write_text("\n".join(parts), encoding="utf-8", newline="\n")
-
-
-def _table(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    def cell(value: object) -> str:
-        return "" if value is None else f"{value:.3f}" if isinstance(value, float) else escape(str(value))
-
-    head = "".join(f"<th>{column.replace('_', ' ')}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(f'<td>{cell(value)}</td>' for value in row)}</tr>" for row in rows)
-    return f'<table id="{name}"><thead><tr>{head}</tr></thead>{body}</table>'
-
-
-def _image(figure: Figure, description: str) -> str:
-    with warnings.catch_warnings(action="ignore"):  # about letters that the font lacks, which the table still shows
-        figure.savefig(png := io.BytesIO(), format="png", dpi=130)
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
 
 
 def _curves(card: ModelCard) -> Figure:

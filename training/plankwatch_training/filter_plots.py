@@ -1,16 +1,15 @@
 """Each class's precision, recall and F1 against its filter (Figure 8 of Plonus et al. 2021)."""
 
 import math
-import warnings
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
 from plankwatch.classify.evaluation import Evaluation
 from plankwatch.errors import PlankwatchError
 from plankwatch.files import draft_of
+from plankwatch_exporters.markup import plotting
 
 _COLUMNS = 5
 _FILTERS = np.linspace(0, 1, 201)
@@ -24,8 +23,7 @@ def plot_filters(evaluation: Evaluation, path: Path) -> None:
     kept = evaluation.scores.max(axis=1)[:, None] / 65535 >= _FILTERS
     shown = [index for index in range(len(labels.names)) if index in truth or index in predicted]
     columns, rows = min(_COLUMNS, len(shown)), math.ceil(len(shown) / _COLUMNS)
-    style = matplotlib.rc_context({"text.parse_math": False, "font.size": 8})  # A name may hold dollar signs.
-    with style, np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore"):
+    with plotting():
         figure = Figure((max(5, 2.3 * columns), 0.8 + 1.7 * rows), layout="constrained")
         for place, index in enumerate(shown, 1):
             called, support = kept[predicted == index].sum(axis=0), np.sum(truth == index)

@@ -89,7 +89,7 @@ def check_time(setup: Setup, tree: Tree, sample: Sample, scratch: Database) -> F
     register = Register(setup.root, setup.config, ledger, Logbook(scratch), alarms)
     register.add(tree.changed_ns)
     try:
-        captured_ms = clock.nearest_instant_ms(sample.clock_ms, register.middle_ms(sample.place, sample.clock_ms))
+        [captured_ms] = register.instants_ms(sample.place, [sample.clock_ms])
     except UndatedFolderError as error:
         return Finding("FAIL", "time", str(error))
     if problem := alarms.current().get("date"):

@@ -111,5 +111,7 @@ def evaluate(images: Path, model: Model, say: Callable[[str], None], filter_set:
         if not (batches := list(score_images(list(truth), model, say))):
             raise PlankwatchError(f"No image in {images} could be read.")
     index = {name: number for number, name in enumerate(names + strangers)}
-    true_labels = np.array([index[truth[path]] for paths, _ in batches for path in paths])
-    return Evaluation(model.card, np.concatenate([scores for _, scores in batches]), true_labels, strangers, filter_set)
+    true_labels = np.array([index[truth[path]] for batch in batches for path in batch.paths])
+    return Evaluation(
+        model.card, np.concatenate([batch.scores for batch in batches]), true_labels, strangers, filter_set
+    )

@@ -15,12 +15,18 @@ from plankwatch.errors import PlankwatchError, UnusableImageError
 from plankwatch.files import draft_of, printable
 from plankwatch.read.decode import open_picture
 from plankwatch.read.folders import list_images
-from plankwatch.read.preprocess import preprocess
+from plankwatch.read.preprocess import preprocess, stack
 from plankwatch.science.filters import judge
+from plankwatch.science.looks import measure_looks
 from plankwatch.tables import csv_writer
 
 _BATCHES_AHEAD = 256
-_Scored = tuple[list[Path], NDArray[np.uint16]]
+
+
+class Scored(NamedTuple):
+    paths: list[Path]
+    scores: NDArray[np.uint16]
+    looks: NDArray[np.int64]
 
 
 class Prediction(NamedTuple):
@@ -30,10 +36,10 @@ class Prediction(NamedTuple):
     accepted: bool
 
 
-def score_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]) -> Iterator[_Scored]:
+def score_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]) -> Iterator[Scored]:
     """Batches in the order of `paths`. A file that cannot be used is named to `say` and left out."""
 
-    def score(start: int) -> _Scored | None:
+    def score(start: int) -> Scored | None:
         usable, pictures = [], []
         for path in paths[start : start + model.batch_size]:
             try:
@@ -41,7 +47,9 @@ def score_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]
                 usable.append(path)
             except UnusableImageError as error:
                 say(f"Left out {printable(path)}: {error}.")
-        return (usable, model.score(pictures)) if usable else None
+        if not usable:
+            return None
+        return Scored(usable, model.score(pictures), measure_looks(*stack(pictures, model.card.preprocessing)))
 
     starts = range(0, len(paths), model.batch_size)
     with ThreadPoolExecutor(usable_cores()) as threads:
@@ -51,7 +59,7 @@ def score_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]
 
 def classify_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]) -> Iterator[Prediction]:
     labels = Labels(model.card.classes)
-    for usable, scores in score_images(paths, model, say):
+    for usable, scores, _ in score_images(paths, model, say):
         indices, probabilities, accepted = (column.tolist() for column in judge(scores, labels.filters))
         yield from map(Prediction, usable, (labels.classes[i].label for i in indices), probabilities, accepted)
 

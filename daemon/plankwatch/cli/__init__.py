@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from plankwatch.cli import analysis, at_sea, model_files, models, rehearsal, results, training, upkeep
+from plankwatch.cli import analysis, at_sea, corrections, model_files, models, rehearsal, results, training, upkeep
 from plankwatch.cli.terminal import say
 from plankwatch.errors import PlankwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (rehearsal, at_sea, upkeep, results, analysis, training, models):
+for commands in (rehearsal, at_sea, upkeep, results, corrections, analysis, training, models):
     app.add_typer(commands.app)
 app.add_typer(model_files.app, name="model")
 

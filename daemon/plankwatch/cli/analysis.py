@@ -47,8 +47,6 @@ def evaluate(
     from plankwatch.classify.facts import summarise
     from plankwatch.config_file import load_config
 
-    if plots:
-        ashore.require_train_extra()
     filter_set = load_config(None, {"filters": filters}).filters or OWN_FILTERS
     opened = open_model(model, device)
     evaluation = evaluate(images, opened, say, filter_set)

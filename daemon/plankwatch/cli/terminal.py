@@ -29,6 +29,7 @@ DatabaseOption = Annotated[
 VolumeOption = Annotated[float | None, typer.Option(help="The water in one frame. Without it there are only counts.")]
 RateOption = Annotated[float | None, typer.Option(help="Frames a second, to estimate volume without hHHctd.dat.")]
 LaybackOption = Annotated[float | None, typer.Option(help="How far the vehicle is behind the GPS antenna.")]
+RoisOption = Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where the ROIs are now, if they have moved.")]
 FiltersOption = Annotated[str | None, typer.Option(metavar="SET", help=f"Probability filters: {FILTERS_HELP}")]
 DeviceOption = Annotated[Device, typer.Option(help=DEVICE_HELP)]
 

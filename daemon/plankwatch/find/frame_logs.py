@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from plankwatch.alarms import Alarms
-from plankwatch.autodeck import clock
 from plankwatch.autodeck.frames import parse_frame
 from plankwatch.autodeck.names import DAY_MS
 from plankwatch.autodeck.tree import FrameLog, HourFolder
@@ -83,6 +82,5 @@ class FrameLogs:
         ):
             del clocks_ms[-1], readings.numbers[-1]
         if clocks_ms:
-            middle_ms = self._register.middle_ms(place, clocks_ms[0])
-            readings.at_ms = [clock.nearest_instant_ms(clock_ms, middle_ms) for clock_ms in clocks_ms]
+            readings.at_ms = self._register.instants_ms(place, clocks_ms)
         return readings

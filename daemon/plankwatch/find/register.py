@@ -1,11 +1,12 @@
 """Enters hour folders in the ledger, each with its tow and its date."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import structlog
 
 from plankwatch.alarms import Alarms
@@ -79,9 +80,10 @@ class Register:
             self._dated[place] = clock_ms
         return self._save(self._record(place))
 
-    def middle_ms(self, place: HourFolder, clock_ms: int) -> int:
-        """The middle of the folder's hour, given the time of day of one of its ROIs or frames."""
-        return self._ledger.folders[self.enter(place, clock_ms)].middle_ms
+    def instants_ms(self, place: HourFolder, clocks_ms: Sequence[int]) -> list[int]:
+        """Capture times, from the times of day of some of the folder's ROIs or frames."""
+        folder = self._ledger.folders[self.enter(place, clocks_ms[0])]
+        return list(map(int, folder.instants_ms(np.array(clocks_ms)).tolist()))
 
     def _record(self, place: HourFolder) -> FolderRecord:
         return self.find(place) or FolderRecord(
@@ -89,9 +91,7 @@ class Register:
         )
 
     def _save(self, record: FolderRecord) -> int:
-        before = self._ledger.folders.get(record.folder_id)
-        self._ledger.save_folder(record)
-        if before and before.dating and before.dating != record.dating:
+        if self._ledger.save_folder(record, self._logbook.settings(record.tow_id)):
             self._logbook.reload()
         self._folder_ids[record.tow_id, record.within_tow] = record.folder_id
         return record.folder_id
@@ -104,6 +104,8 @@ class Register:
             dating, source = self._without_file_times(place, record, witnessed_ms)
         year_setting = self._config.year or record.year_setting
         self._save(record._replace(witnessed_ms=witnessed_ms, year_setting=year_setting, dating=dating))
+        if self._logbook.settings(record.tow_id).true_year:  # The file times are known to be wrong.
+            return
 
         captured_ms = clock.nearest_instant_ms(clock_ms, clock.folder_middle_ms(place.day, place.hour, dating))
         local_middle_ms = clock.folder_middle_ms(place.day, place.hour, dating._replace(utc_offset_h=0))

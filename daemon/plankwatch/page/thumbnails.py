@@ -1,11 +1,10 @@
 """Small pictures of classified ROIs."""
 
-import io
 from pathlib import Path
 
 from plankwatch.errors import UnusableImageError
 from plankwatch.files import lies_within
-from plankwatch.read.decode import open_picture
+from plankwatch.read.decode import jpeg_of, open_picture
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
 
@@ -21,7 +20,4 @@ def thumbnail(database: Database, root: Path, folder_id: int, name: str) -> byte
     path = Path(places[0]["source"], places[0]["within_tow"], name)
     if not lies_within(path, root):
         raise UnusableImageError("not in the watched folder")
-    picture = open_picture(path)
-    picture.thumbnail((_SIDE_PX, _SIDE_PX))
-    picture.save(jpeg := io.BytesIO(), "JPEG", quality=90)
-    return jpeg.getvalue()
+    return jpeg_of(open_picture(path), _SIDE_PX)

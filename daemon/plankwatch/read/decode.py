@@ -93,6 +93,13 @@ def open_picture(path: Path) -> Image.Image:
         raise UnusableImageError(f"cannot be read: {error.strerror}") from error
 
 
+def jpeg_of(picture: Image.Image, side_px: int) -> bytes:
+    """A thumbnail. `picture` is shrunk in place."""
+    picture.thumbnail((side_px, side_px))
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return jpeg.getvalue()
+
+
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise RefusedImageError(_TOO_MANY_PIXELS)

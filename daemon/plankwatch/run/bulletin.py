@@ -36,7 +36,7 @@ class Bulletin:
     def __init__(self, publisher: Publisher, setup: Setup, finder: Finder, logbook: Logbook, alarms: Alarms) -> None:
         self.concentration: ConcentrationMessage | None = None
         self._publisher = publisher
-        self._config, _, self._model, self._labels = setup
+        self._config, self._model = setup.config, setup.model
         self._status_due = 0.0
         self._finder = finder
         self._logbook = logbook

@@ -54,6 +54,7 @@ class Pipeline:
         self._lasting_alarms = alarms
         self._journal = journal
         (models := Models(database)).adopt(model, labels, config.shift, config.filters)
+        self._labels = models.of_tow(None).labels
         self._ledger = ledger = Ledger(database, models)
         logbook = Logbook(database)
         self._entries = entries = Entries(database, logbook, journal, config.alerts.per_m3)
@@ -72,7 +73,7 @@ class Pipeline:
     def api(self) -> "Api":
         from plankwatch.page import api, plots, review
 
-        config, root, model, labels = self.setup
+        (config, root, model, _), labels = self.setup, self._labels
         shared = plots.Plots(self.database, self._survey, self.bulletin.is_behind)
         reviews = review.ReviewApi(Reviews(self.database, self._journal), labels)
         parts = self.database, self._ledger, self._entries, shared, reviews, self.bulletin

@@ -19,17 +19,18 @@ from plankwatch.read.preprocess import Prepared, preprocess, stack
 from plankwatch.read.settle import Unready, examine
 from plankwatch.run.setup import Setup
 from plankwatch.science.looks import measure_looks
+from plankwatch.science.size import measure_sizes, sample_grid
 
 _WAIT_S = 0.1  # between looks at the stop flag
 _Item = TypeVar("_Item")
-_Whole = list[tuple[Sighting, Prepared]]
+_Whole = list[tuple[Sighting, Prepared, bytes]]
 
 
 class Scored(NamedTuple):
     """One batch for the writer."""
 
     sightings: Sequence[Sighting]  # of ROIs, in the order of the next two
-    looks: Sequence[Sequence[int]]
+    looks: Sequence[Sequence[int]]  # the last six fields of `Classified`
     scores: NDArray[np.uint16]
     rejects: Sequence[Sighting] = ()
 
@@ -88,7 +89,7 @@ class Stages:
             if isinstance(picture, Unready):
                 (waiting if picture is Unready.WAIT else rejects).append(sighting)
             else:
-                whole.append((sighting, preprocess(picture, self._model.card.preprocessing)))
+                whole.append((sighting, preprocess(picture, self._model.card.preprocessing), sample_grid(picture)))
         if waiting:
             self._defer(waiting)
         if whole:
@@ -97,8 +98,9 @@ class Stages:
             self._put(self.scored, self._rejection(rejects), "read", stop)
 
     def _score(self, batch: _Whole, stop: threading.Event) -> None:
-        sightings, pictures = zip(*batch, strict=True)
+        sightings, pictures, grids = zip(*batch, strict=True)
         looks = measure_looks(*stack(pictures, self._model.card.preprocessing))
+        looks = np.hstack([looks, measure_sizes(grids, looks[:, 2:])])
         try:
             scored = Scored(sightings, looks.tolist(), self._model.score(pictures))
         except UnusableScoresError as error:

@@ -78,7 +78,7 @@ class Surveyor:
     def _post_findings(self, tow_id: int) -> None:
         with self._db.snapshot() as sql:
             estimates = {row.pop("label"): row for row in fixed.rows(sql, "estimates", tow_id=tow_id)}
-            [faults] = fixed.rows(sql, "picture_faults", tow_id=tow_id)
+            [faults] = fixed.rows(sql, "picture_faults", tow=self._ledger.tows[tow_id].name)
         self._newest_faults[tow_id] = faults.pop("newest_fault")
         self._bulletin.post_findings(self._ledger.tows[tow_id].name, Findings(estimates, **faults))
 

@@ -73,6 +73,7 @@ def judge_pictures(
     discarded = float(1 - accepted.mean())
     expected = None if discard_rates is None else float(discard_rates[class_index].mean())
     noise = np.sqrt(discarded * (1 - discarded) / len(accepted))
+    is_doubtful = expected is not None and discarded - 2 * noise > 2 * expected + 0.1
     found: dict[Fault, bool] = {}
     ratios, speck = [None] * 3, None
     if usual:
@@ -88,7 +89,9 @@ def judge_pictures(
             "bright": light > 0,
         }
         found["unfamiliar"] |= sharpness != 0 and not (found["blurred"] or light)
-    found["doubtful"] = expected is not None and discarded - 2 * noise > 2 * expected + 0.1
+        # A model outlasts half the light, so with less change than that its doubt has another cause.
+        found["unfamiliar"] |= is_doubtful and light != 0 and abs(changes[0]) < np.log(2) and not found["blurred"]
+    found["doubtful"] = is_doubtful
     return Pictures._make([discarded, expected, *ratios, speck, next((fault for fault in found if found[fault]), None)])
 
 

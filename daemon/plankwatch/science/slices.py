@@ -4,6 +4,7 @@ Every concentration is a sum over slices, of their ROIs and of their frames, so 
 """
 
 from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import gsw
@@ -17,7 +18,7 @@ from plankwatch.science.series import Floats, Series, Times, first_of_each, seri
 
 # The channels that slices use. A value outside the range is a sensor's fault, or its mark for a missing value.
 CHANNELS = {"pressure_dbar": (-20, 11_500), "depth_m": (-20, 11_000), "temperature_c": (-3, 45), "salinity": (0, 60)}
-_DECK, _SURFACE, _STOPPED, _NO_FRAMES = range(1, 5)  # The `slices` view names them.
+_DECK, _SURFACE, _STOPPED, _NO_FRAMES, _PERIOD = range(1, 6)  # The `slices` view names them.
 _DECK_M = 0.3
 _USUAL_LATITUDE = 45.0  # Without a position, this keeps depth right to 0.3%.
 
@@ -28,6 +29,19 @@ def check_channels(names: Collection[str]) -> None:
         for channel in CHANNELS:
             if name != channel and name.lower() in (channel, channel.partition("_")[0], channel[:4]):
                 raise ValueError(f"{name} would not be used. Write {channel}.")
+
+
+def _period(period: object) -> tuple[datetime, datetime]:
+    """From a pair of times or "FROM/UNTIL", in UTC unless they name a zone."""
+    try:
+        parts = period.split("/") if isinstance(period, str) else period if isinstance(period, list | tuple) else ()
+        start, end = (datetime.fromisoformat(str(part).strip()) for part in parts)
+    except ValueError:
+        raise ValueError(f"{period} is not a period. Write it like 2019-08-11T06:30/2019-08-11T06:45.") from None
+    start, end = (moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC) for moment in (start, end))
+    if start >= end:
+        raise ValueError(f"{period} ends before it begins.")
+    return start, end
 
 
 class TowSettings(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf_nan=False):
@@ -43,6 +57,16 @@ class TowSettings(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf
     camera_gap_s: float = Field(60, gt=0, le=3600)
     sensor_gap_s: float = Field(15, gt=0, le=3600)
     position_gap_s: float = Field(120, gt=0, le=3600)
+    field_of_view_mm: float | None = Field(None, ge=0.5, le=500)
+    frame_width_px: int = Field(1024, ge=100, le=20_000)
+    clock_offset_s: float = Field(0, ge=-366 * 86_400, le=366 * 86_400)
+    true_year: int | None = Field(None, ge=1980, le=2200)
+    excluded: list[tuple[datetime, datetime]] = Field([], strict=False)
+
+    @field_validator("excluded", mode="before")
+    @classmethod
+    def _periods(cls, periods: object) -> object:
+        return [_period(period) for period in periods] if isinstance(periods, list) else periods
 
     @field_validator("frame_volume_ml")
     @classmethod
@@ -58,6 +82,10 @@ class TowSettings(BaseModel, frozen=True, extra="forbid", strict=True, allow_inf
     def _known_spelling(cls, names: list[str]) -> list[str]:
         check_channels(names)
         return names
+
+    @property
+    def pixel_mm(self) -> float | None:
+        return self.field_of_view_mm and self.field_of_view_mm / self.frame_width_px
 
     @property
     def reach_ms(self) -> int:
@@ -122,12 +150,15 @@ def cut_slices(seen: Observations, settings: TowSettings) -> tuple[Slices, Place
     ahead_m_s = np.linalg.norm(ship.rate_per_s(middle_ms, settings.position_gap_s), axis=1)
     down_m_s = series_of(ticks.at_ms, depth_m).rate_per_s(middle_ms, settings.sensor_gap_s)
     stopped = (np.hypot(ahead_m_s, down_m_s) < settings.least_speed_m_s)[in_second]
-    reasons = [depth_m < min(_DECK_M, settings.surface_m), depth_m < settings.surface_m, stopped]
-    excluded = np.select(reasons, [_DECK, _SURFACE, _STOPPED])
+    in_period = np.zeros(len(seconds), bool)
+    for start, end in settings.excluded:
+        in_period |= (start.timestamp() < seconds + 1) & (seconds < end.timestamp())
+    reasons = [in_period[in_second], depth_m < min(_DECK_M, settings.surface_m), depth_m < settings.surface_m, stopped]
+    excluded = np.select(reasons, [_PERIOD, _DECK, _SURFACE, _STOPPED])
 
     metre = np.floor(np.nan_to_num(depth_m, nan=-100)).astype(np.int64) + 100
     kind = excluded * 4 + ticks.logged * 2 + np.isnan(ticks.frames)
-    _, first, of_tick = np.unique((in_second * 2**14 + metre) * 16 + kind, return_index=True, return_inverse=True)
+    _, first, of_tick = np.unique((in_second * 2**14 + metre) * 32 + kind, return_index=True, return_inverse=True)
     first, of_tick = np.sort(first), np.argsort(np.argsort(first))[of_tick]
 
     def mean(values: Floats) -> Floats:

@@ -23,7 +23,7 @@ from plankwatch.store.state import aside, sole_use
 _HEADER_BYTES = 3 * 4096  # the file's own, and the two that checkpoints take turns to write
 _TRIES = 10
 _OVERTAKEN = "it was being checkpointed at every try. Try again when the backlog is done"
-_ROOM_TO_LEAVE_BYTES = 500e6  # A backup must never be what fills the disk of the daemon.
+_ROOM_TO_LEAVE_BYTES = 500e6  # A copy must never be what fills the disk of the daemon.
 
 
 class Backup(NamedTuple):
@@ -36,15 +36,7 @@ def back_up(database: Path, folder: Path, keep: int) -> Backup:
     if not database.is_file():
         raise DatabaseError(f"There is no database at {database}.")
     remove_drafts(folder, f"{glob.escape(database.stem)}-*.duckdb")
-    size, free = database.stat().st_size, free_bytes(folder / database.name) or 0
-    is_same_disk = (
-        next(p for p in (folder, *folder.absolute().parents) if p.exists()).stat().st_dev == database.stat().st_dev
-    )
-    if free < (wanted := size + (min(_ROOM_TO_LEAVE_BYTES, 10 * size) if is_same_disk else 0)):
-        raise PlankwatchError(
-            f"{folder} has {free / 1e6:,.0f} MB free, and a backup needs {wanted / 1e6:,.0f}. "
-            "Make room, or name another disk."
-        )
+    _require_room(database, folder, "Make room, or name another disk")
     with draft_of(path := folder / f"{database.stem}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.duckdb") as draft:
         identity, rois = _copy(database, draft)
     # By their content and not by their names, since the clock may have jumped, or the cruise may be another.
@@ -69,17 +61,27 @@ def restore(backup: Path, database: Path) -> tuple[int, Path | None]:
 
 
 @contextmanager
-def open_any_time(database: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    """For reading. While a daemon holds the file, this is a private copy of it as it is now."""
+def readable(database: Path) -> Iterator[Path]:
+    """The file itself, held against writers. Or, while a daemon holds it, a private copy of it as it is now."""
     with ExitStack() as resources:
         try:
-            connection = open_for_reading(database)
+            resources.enter_context(open_for_reading(database))
         except DatabaseInUseError:
             copy = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="plankwatch-")), database.name)
+            _require_room(database, copy.parent, "Make room, or set TMPDIR to another disk")
             if not any(_copy_between_checkpoints(database, copy) for _ in range(_TRIES)):
                 raise DatabaseError(f"{database} cannot be read: {_OVERTAKEN}.") from None
-            connection = open_for_reading(copy)
-        yield resources.enter_context(connection)
+            database = copy
+        yield database
+
+
+def _require_room(database: Path, folder: Path, advice: str) -> None:
+    status, free = database.stat(), free_bytes(folder / database.name) or 0
+    is_same_disk = next(p for p in (folder, *folder.absolute().parents) if p.exists()).stat().st_dev == status.st_dev
+    if free < (wanted := status.st_size + (min(_ROOM_TO_LEAVE_BYTES, 10 * status.st_size) if is_same_disk else 0)):
+        raise PlankwatchError(
+            f"{folder} has {free / 1e6:,.0f} MB free, and a copy needs {wanted / 1e6:,.0f}. {advice}."
+        )
 
 
 def _copy_between_checkpoints(source: Path, copy: Path) -> bool:

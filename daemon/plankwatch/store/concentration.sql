@@ -23,7 +23,7 @@ CREATE OR REPLACE MACRO student_t(df) AS CASE WHEN df <= 4 THEN ([12.7062, 4.302
 CREATE OR REPLACE MACRO mean_longitude(longitude) AS degrees(atan2(avg(sin(radians(longitude))), avg(cos(radians(longitude)))));
 
 -- The water that counts, with its bin. A size that is NULL does not divide the tow.
-CREATE OR REPLACE MACRO binned_slices(seconds, metres, kilometres, by_leg, since, until) AS TABLE
+CREATE OR REPLACE MACRO binned_slices(seconds, metres, kilometres, by_leg, since, until, of_tow) AS TABLE
 SELECT
     *,
     coalesce(floor(epoch(start_at) / seconds), 0)::BIGINT AS time_bin,
@@ -35,21 +35,23 @@ WHERE excluded IS NULL
     AND (metres IS NULL OR depth_m IS NOT NULL)
     AND (kilometres IS NULL OR distance_m IS NOT NULL)
     AND (NOT by_leg OR leg IS NOT NULL)
-    AND (since IS NULL OR start_at >= since::TIMESTAMP)
-    AND (until IS NULL OR start_at < until::TIMESTAMP);
+    AND wanted(tow, of_tow)
+    AND during(start_at, since, until);
 
 -- A row for each class in each bin that was sampled: a zero is a row, and water that was not sampled is none.
 -- The interval joins the error of classifying to that of sampling. The second is Poisson's or, if that is larger, the
 -- scatter between the bin's legs. Legs count as replicates in bins that run through a whole tow.
 CREATE OR REPLACE MACRO concentration(
-    seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL, replicates := NULL
+    seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL,
+    replicates := NULL, of_tow := NULL
 ) AS TABLE
 WITH binned AS NOT MATERIALIZED (
     SELECT
         *,
+        depth_m AS slice_depth_m,
         (time_bin, depth_bin, distance_bin, leg_bin) AS bin,
         if(coalesce(replicates, coalesce(seconds, kilometres) IS NULL AND since IS NULL AND NOT by_leg), leg, NULL) AS replicate
-    FROM binned_slices(seconds, metres, kilometres, by_leg, since, until)
+    FROM binned_slices(seconds, metres, kilometres, by_leg, since, until, of_tow)
 ), water AS (
     SELECT
         tow_id, bin,
@@ -60,6 +62,8 @@ WITH binned AS NOT MATERIALIZED (
         CASE WHEN by_leg THEN any_value(leg_bin) END AS leg,
         CASE WHEN by_leg THEN any_value(direction) END AS direction,
         coalesce((any_value(depth_bin) + 0.5::DOUBLE) * metres, weighted_avg(depth_m, coalesce(frames, 1))) AS depth_m,
+        round(min(slice_depth_m), 2) AS top_m,
+        round(max(slice_depth_m), 2) AS bottom_m,
         coalesce((any_value(distance_bin) + 0.5::DOUBLE) * kilometres, avg(distance_m) / 1000) AS distance_km,
         avg(latitude) AS latitude,
         mean_longitude(longitude) AS longitude,
@@ -106,19 +110,20 @@ SELECT
     estimate / volume_m3 AS per_m3,
     greatest(0, estimate - sqrt(greatest(estimate - poisson_low(estimate), scatter) ** 2 + below ** 2)) / volume_m3 AS per_m3_low,
     (estimate + sqrt(greatest(poisson_high(estimate) - estimate, scatter) ** 2 + above ** 2)) / volume_m3 AS per_m3_high,
-    frames, volume_estimated, leg, direction, depth_m, distance_km, latitude, longitude, temperature_c, salinity, notice
+    frames, volume_estimated, leg, direction, depth_m, top_m, bottom_m, distance_km, latitude, longitude,
+    temperature_c, salinity, notice
 FROM scattered;
 
 -- Each leg's mean between two depths. Every metre weighs the same, however long the vehicle stayed in it, and a leg
 -- that missed over 5% of them has no mean. The interval is Dobson's, for a weighted sum of Poisson counts, joined to
 -- the error of classifying the leg.
-CREATE OR REPLACE MACRO leg_means(top_m, bottom_m, since := NULL) AS TABLE
+CREATE OR REPLACE MACRO leg_means(top_m, bottom_m, since := NULL, of_tow := NULL) AS TABLE
 WITH metres AS (
     SELECT
         tow_id, leg AS bin, depth_bin, any_value(direction) AS direction, min(start_at) AS bin_start,
         sum(volume_m3) AS volume_m3, bool_or(volume_estimated) AS volume_estimated, avg(latitude) AS latitude,
         mean_longitude(longitude) AS longitude
-    FROM binned_slices(NULL, 1, NULL, true, since, NULL)
+    FROM binned_slices(NULL, 1, NULL, true, since, NULL, of_tow)
     WHERE depth_bin >= floor(top_m) AND depth_bin < ceil(bottom_m)
     GROUP BY tow_id, leg, depth_bin
 ), water AS (
@@ -135,7 +140,7 @@ WITH metres AS (
         sum(count) FILTER (slice_at < sampled_until) AS covered_count,
         sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate,
         sum(estimate) AS uncorrected, sum(estimate / metres.volume_m3) AS weighted, sum(estimate / metres.volume_m3 ** 2) AS squares
-    FROM binned_slices(NULL, 1, NULL, true, since, NULL) AS binned
+    FROM binned_slices(NULL, 1, NULL, true, since, NULL, of_tow) AS binned
     JOIN metres ON metres.tow_id = binned.tow_id AND bin = leg AND metres.depth_bin = binned.depth_bin
     JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
     LEFT JOIN samples ON samples.tow_id = binned.tow_id
@@ -160,6 +165,27 @@ SELECT
     mean + per_animal * sqrt((poisson_high(estimate) - estimate) ** 2 + above ** 2) AS per_m3_high,
     volume_estimated, notice
 FROM means;
+
+-- ROIs by most likely class and by half an octave of equivalent diameter, in the water that counts.
+CREATE OR REPLACE MACRO size_spectrum(since := NULL, until := NULL, of_tow := NULL) AS TABLE
+WITH counted AS NOT MATERIALIZED (
+    FROM slices WHERE excluded IS NULL AND wanted(tow, of_tow) AND during(start_at, since, until)
+), water AS (
+    SELECT tow_id, sum(volume_m3) AS volume_m3 FROM counted GROUP BY ALL
+), seen AS (
+    SELECT verdicts.tow_id, label, floor(log2(greatest(1, 4 * area_px / pi()))) AS size_class, count(*) AS count
+    FROM verdicts
+    JOIN roi_places USING (tow_id, captured_at)
+    SEMI JOIN counted ON counted.tow_id = roi_places.tow_id AND start_at = slice_at
+    WHERE verdicts.tow_id IN (SELECT tow_id FROM tow_folders WHERE wanted(tow, of_tow))
+    GROUP BY ALL
+)
+SELECT
+    tow, label, 2 ** (size_class / 2) AS from_px, from_px * sqrt(2) AS to_px, from_px * pixel_mm AS from_mm,
+    to_px * pixel_mm AS to_mm, count, count / volume_m3 AS per_m3, per_m3 / (to_mm - from_mm) AS per_m3_per_mm, notice
+FROM seen JOIN water USING (tow_id) JOIN tow_folders USING (tow_id) JOIN tow_models USING (tow_id, tow);
+
+CREATE OR REPLACE VIEW sizes AS FROM size_spectrum();
 
 -- `pure` is the whole tow's.
 CREATE OR REPLACE VIEW abundance AS

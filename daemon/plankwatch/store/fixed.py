@@ -1,14 +1,17 @@
-"""Runs the named queries in fixed.sql and reviews.sql, which are all that the pages and the messages read."""
+"""Runs the queries that have a name in the .sql files. Values that a query does not use are left out."""
 
 import re
 from importlib.resources import files
 from typing import Any
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-_TEXT = "".join((files(__package__) / name).read_text("utf-8") for name in ("reviews.sql", "fixed.sql"))
-_, *_PARTS = re.split(r"^-- name: (\w+)$", _TEXT, flags=re.MULTILINE)
-_QUERIES = dict(zip(_PARTS[::2], _PARTS[1::2], strict=True))
+_NAMED = re.compile(r"^-- name: (\w+)$(.*?;)$(?=\s*(?:^-- name|\Z))", re.MULTILINE | re.DOTALL)
+_QUERIES = {
+    name: text
+    for script in ("fixed", "reviews", "named", "exports", "reclassify")
+    for name, text in _NAMED.findall((files(__package__) / f"{script}.sql").read_text("utf-8"))
+}
 
 
 def rows(sql: DuckDBPyConnection, query: str, /, **values: object) -> list[dict[str, Any]]:
@@ -21,7 +24,15 @@ def columns(sql: DuckDBPyConnection, query: str, /, **values: object) -> dict[st
     return {name: [row[index] for row in found] for index, name in enumerate(names)}
 
 
+def relation(sql: DuckDBPyConnection, query: str, /, **values: object) -> DuckDBPyRelation:
+    """For streaming."""
+    return sql.sql(_QUERIES[query], params=_used(query, values))
+
+
 def _run(sql: DuckDBPyConnection, query: str, values: dict[str, object]) -> tuple[list[str], list[Any]]:
-    """Values that the query does not use are left out."""
-    sql.execute(_QUERIES[query], {key: values[key] for key in re.findall(r"\$(\w+)", _QUERIES[query])})
+    sql.execute(_QUERIES[query], _used(query, values))
     return [column[0] for column in sql.description], sql.fetchall()
+
+
+def _used(query: str, values: dict[str, object]) -> dict[str, object]:
+    return {key: values[key] for key in re.findall(r"\$(\w+)", re.sub("--.*", "", _QUERIES[query]))}

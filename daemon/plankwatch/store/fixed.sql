@@ -2,7 +2,7 @@
 
 -- name: classes
 SELECT label, count, estimate, estimate_low, estimate_high, volume_m3, volume_estimated, per_m3, per_m3_low, per_m3_high
-FROM concentration(since := epoch_ms($since_ms::BIGINT), replicates := $replicates::BOOLEAN)
+FROM concentration(since := epoch_ms($since_ms::BIGINT), replicates := $replicates::BOOLEAN, of_tow := $tow::VARCHAR)
 WHERE tow = $tow
 ORDER BY label;
 
@@ -15,7 +15,7 @@ SELECT
     CASE WHEN any_value(tow_distrusted) THEN mode(fault ORDER BY fault) FILTER (fault != 'none') END AS tow_fault,
     arg_max_null(fault, step_end) AS newest_fault
 FROM pictures
-WHERE tow_id = $tow_id;
+WHERE tow = $tow;
 
 -- name: vehicle
 -- The newest position may lag a little behind the newest frame.
@@ -90,7 +90,8 @@ FROM concentration(
     seconds := $column_s::INTEGER,
     by_leg := $column_s::INTEGER IS NULL,
     metres := $step_m::INTEGER,
-    since := epoch_ms($since_ms::BIGINT)
+    since := epoch_ms($since_ms::BIGINT),
+    of_tow := $tow::VARCHAR
 )
 LEFT JOIN (SELECT tow, leg, start_at, end_at FROM legs) USING (tow, leg)
 WHERE tow = $tow AND label = $label
@@ -100,7 +101,7 @@ ORDER BY ALL;
 SELECT
     leg, direction, epoch_ms(start_at) AS at_ms, epoch_ms(end_at) AS end_ms, count, round(coverage, 3) AS coverage,
     round(per_m3, 1) AS per_m3, round(per_m3_low, 1) AS per_m3_low, round(per_m3_high, 1) AS per_m3_high
-FROM leg_means($top_m::INTEGER, $bottom_m::INTEGER, since := epoch_ms($since_ms::BIGINT))
+FROM leg_means($top_m::INTEGER, $bottom_m::INTEGER, since := epoch_ms($since_ms::BIGINT), of_tow := $tow::VARCHAR)
 JOIN (SELECT tow, leg, start_at, end_at FROM legs) USING (tow, leg)
 WHERE tow = $tow AND label = $label
 ORDER BY leg;

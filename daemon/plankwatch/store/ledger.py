@@ -12,6 +12,7 @@ from plankwatch.autodeck import clock
 from plankwatch.autodeck.names import DAY_MS
 from plankwatch.science.filters import judge
 from plankwatch.science.shift import Shift
+from plankwatch.science.slices import TowSettings
 from plankwatch.store.database import Database
 from plankwatch.store.models import Models, StoredModel
 from plankwatch.store.records import (
@@ -55,7 +56,7 @@ class Ledger:
         self.tows = {row[0]: TowRecord(*row[:3]) for row in tows}
         self._model_ids: dict[int, int | None] = {row[0]: row[4] for row in tows}
         self.stale_tows: set[int] = {row[0] for row in tows if row[3]}
-        self.folders = {r[0]: FolderRecord._make([*r[:7], clock.Dating(*r[7:]) if r[7] else None]) for r in folders}
+        self.folders = {r[0]: FolderRecord._make([*r[:9], clock.Dating(*r[9:]) if r[9] else None]) for r in folders}
 
     def model_of(self, tow_id: int) -> StoredModel:
         return self._models.of_tow(self._model_ids.get(tow_id))
@@ -71,20 +72,24 @@ class Ledger:
             sql.execute("UPDATE tow_folders SET source = ? WHERE tow_id = ?", [tow.source, tow.tow_id])
             self.tows[tow.tow_id] = tow
 
-    def save_folder(self, folder: FolderRecord) -> None:
-        """A new dating also moves the ROIs and frames that the folder already has."""
-        before = self.folders.get(folder.folder_id)
-        if folder == before:
-            return
+    def save_folder(self, folder: FolderRecord, settings: TowSettings) -> bool:
+        """A new dating, or a correction in its tow's `settings`, moves its ROIs and frames. True if it did."""
+        if year := settings.true_year:
+            days = [other.day for other in (folder, *self.folders.values()) if other.tow_id == folder.tow_id]
+            year += folder.day < clock.first_day(days)
+        folder = folder._replace(true_year=year, clock_offset_ms=round(settings.clock_offset_s * 1000))
+        if folder == (before := self.folders.get(folder.folder_id)):
+            return False
         with self._db.transaction() as sql:
             sql.execute("DELETE FROM hour_folders WHERE folder_id = ?", [folder.folder_id])
             sql.execute(
-                "INSERT INTO hour_folders VALUES (?, ?, ?, ?, ?, epoch_ms(?::BIGINT), ?, ?, ?, ?)",
-                [*folder[:7], *(folder.dating or [None] * 3)],
+                "INSERT INTO hour_folders VALUES (?, ?, ?, ?, ?, epoch_ms(?::BIGINT), ?, ?, ?, ?, ?, ?)",
+                [*folder[:9], *(folder.dating or [None] * 3)],
             )
             self.folders[folder.folder_id] = folder
-            if before and before.dating and before.dating != folder.dating:
-                self._redate(folder)
+            if has_moved := before is not None and before.dating is not None and before[7:] != folder[7:]:
+                self._redate(folder, before.clock_offset_ms if before else 0)
+        return has_moved
 
     def known_files(self, folder_id: int) -> tuple[dict[str, Stamp], dict[str, Stamp]]:
         """A folder's classified files, and its rejected ones."""
@@ -149,8 +154,9 @@ class Ledger:
         table = _table(classified, Classified._fields)
         folder_ids, of_row = np.unique(table["folder_id"].to_numpy(), return_inverse=True)
         folders = [self.folders[folder_id] for folder_id in folder_ids]
-        middles_ms = np.array([folder.middle_ms for folder in folders])
-        captured_ms = clock.nearest_instant_ms(table["clock_ms"].to_numpy(), middles_ms[of_row])
+        clocks_ms, captured_ms = table["clock_ms"].to_numpy(), np.empty(len(table), np.int64)
+        for index, folder in enumerate(folders):
+            captured_ms[of_row == index] = folder.instants_ms(clocks_ms[of_row == index])
         verdicts = judge(scores, self._models.of_tow(None).labels.filters)
         more = {
             "captured_at": captured_ms.astype("datetime64[ms]"),
@@ -179,12 +185,12 @@ class Ledger:
             self._mark_stale(self.folders[folder_id].tow_id, int(counts.captured_ms.min()))
         return counts._replace(n=-counts.n)
 
-    def _redate(self, folder: FolderRecord) -> None:
+    def _redate(self, folder: FolderRecord, old_offset_ms: int) -> None:
         for table, column, of_folder in _DATED:
-            clock_ms = f"epoch_ms({column}) % {DAY_MS}"
+            clock_ms = f"(epoch_ms({column}) - ({old_offset_ms})) % {DAY_MS}"
             rows = self._db.rows(f"SELECT DISTINCT {clock_ms} FROM {table} WHERE {of_folder}", [folder.folder_id])
             clocks_ms = np.array(rows, np.int64).ravel()
-            moved = clock.nearest_instant_ms(clocks_ms, folder.middle_ms).astype("datetime64[ms]")
+            moved = folder.instants_ms(clocks_ms).astype("datetime64[ms]")
             self._db.connection.register("incoming", pa.table({"clock": clocks_ms, "moved": moved}))
             self._db.connection.execute(
                 f"UPDATE {table} SET {column} = moved FROM incoming WHERE {of_folder} AND {clock_ms} = clock",

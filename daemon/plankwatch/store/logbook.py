@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,17 +37,29 @@ class Logbook:
     def settings(self, tow_id: int) -> TowSettings:
         return TowSettings.model_validate(self._settings.get(tow_id, {}))
 
+    def given(self, tow_id: int) -> dict[str, Any]:
+        given: dict[str, Any] = self._settings.get(tow_id, {})
+        return given
+
     def configure(self, tow_id: int, given: Mapping[str, object]) -> None:
-        """Change the settings that are given. The tow keeps the others, so a later run needs none."""
-        if (settings := self._settings.get(tow_id, {}) | dict(given)) != self._settings.get(tow_id):
+        """Change the settings that are given, and drop those that are None. The tow keeps the others."""
+        settings = {key: value for key, value in {**self.given(tow_id), **given}.items() if value is not None}
+        if settings != self._settings.get(tow_id):
             with self._db.transaction() as sql:
                 self._settings[tow_id] = settings
                 full = self.settings(tow_id)
                 self._reach_ms = max(self._reach_ms, full.reach_ms)
                 sql.execute(
-                    "UPDATE tow_folders SET settings = ?, frame_volume_ml = ?, layback_m = ?, frame_columns = ? "
-                    "WHERE tow_id = ?",
-                    [json.dumps(settings), full.frame_volume_ml, full.layback_m, full.frame_columns, tow_id],
+                    "UPDATE tow_folders SET settings = ?, frame_volume_ml = ?, layback_m = ?, frame_columns = ?, "
+                    "pixel_mm = ? WHERE tow_id = ?",
+                    [
+                        json.dumps(settings),
+                        full.frame_volume_ml,
+                        full.layback_m,
+                        full.frame_columns,
+                        full.pixel_mm,
+                        tow_id,
+                    ],
                 )
                 self._db.outdated.mark(tow_id)
 

@@ -11,7 +11,8 @@ from plankwatch.autodeck.names import parse_roi_name
 from plankwatch.errors import PlankwatchError
 from plankwatch.read.labelled import open_labelled
 from plankwatch.science.dutilleul import modified_t_test
-from plankwatch.store.backup import open_any_time
+from plankwatch.store.backup import readable
+from plankwatch.store.connections import open_for_reading
 
 _DEGREES, _LEAST_BINS, _MOST_BINS = 0.01, 10, 20_000
 _ROIS = """
@@ -37,7 +38,7 @@ class Agreement(NamedTuple):
 
 def compare_maps(database: Path, tow: str, images: Path | None, say: Callable[[str], None]) -> list[Agreement]:
     """The truth is the tow's random sample, or `images`: its ROIs, sorted. Bins are 1 m by 0.01° along the track."""
-    with open_any_time(database) as sql:
+    with readable(database) as file, open_for_reading(file) as sql:
         if not (label_of := dict(sql.execute(_CLASSES, [tow]).fetchall())):
             tows = [name for (name,) in sql.execute("SELECT tow FROM tow_folders ORDER BY tow_id").fetchall()]
             raise PlankwatchError(f"{database} has no tow {tow}. It has: {', '.join(tows) or 'none'}.")

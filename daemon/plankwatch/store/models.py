@@ -1,8 +1,8 @@
-"""The models that a database has results of. They all have the same classes."""
+"""The models that a database has results of, and the groups and filters under which they are counted."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from plankwatch.classify.calibration import OWN_FILTERS, error_rates, filters_of
 from plankwatch.classify.card import ModelCard
-from plankwatch.classify.classes import Labels
+from plankwatch.classify.classes import Labels, ModelClass, regroup, require_class
 from plankwatch.classify.model import Model
 from plankwatch.config import ShiftSettings
 from plankwatch.errors import PlankwatchError
@@ -19,7 +19,7 @@ from plankwatch.store.database import Database
 
 _CLASSES_IN_USE = """
     SELECT models.name, list(classes.name ORDER BY class_index) FROM models JOIN classes USING (model_id)
-    WHERE model_id = (SELECT max(model_id) FROM tow_folders) GROUP BY ALL
+    WHERE model_id IN (SELECT model_id FROM tow_folders) GROUP BY model_id, models.name ORDER BY model_id
 """
 
 
@@ -27,7 +27,8 @@ class Monitor(BaseModel, frozen=True):
     """The settings that the derived tables depend on."""
 
     shift: ShiftSettings = ShiftSettings()
-    classes: list[tuple[str, bool]] | None = None  # each one's label, and whether it is living
+    classes: dict[str, tuple[str, bool]] = {}  # by name, where the config changes the label or whether it is living
+    groups: dict[str, list[str]] = {}  # made by corrections, of classes or labels
     filters: str = OWN_FILTERS
 
 
@@ -57,16 +58,32 @@ class Models:
     def adopt(self, model: Model, labels: Labels, shift: ShiftSettings, filters: str | None) -> None:
         """Make it the model in use. Without `filters`, the database keeps the set that it has."""
         with self._db.snapshot() as sql:
-            models = [stored[:3] for stored in self._stored if check_classes(sql, self._db.path, model)]
-        hashes = [sha256 for _, sha256, _ in models]
-        if model.sha256 not in hashes:
-            models.append((model.name, model.sha256, model.card))
-        self.model_id = [*hashes, model.sha256].index(model.sha256) + 1
-        classes = [(c.label, c.living) for c in labels.classes]
-        self._change(Monitor(shift=shift, classes=classes, filters=filters or self.monitor.filters), models)
+            has_results = check_classes(sql, self._db.path, model)
+        pairs = zip(model.card.classes, labels.classes, strict=True)
+        classes = {now.name: (now.label, now.living) for own, now in pairs if own != now}
+        changes = {"shift": shift, "classes": classes, "filters": filters or self.monitor.filters}
+        self.model_id = self._add(model, self._stored if has_results else [], self.monitor.model_copy(update=changes))
 
-    def refilter(self, filters: str) -> None:
-        self._change(self.monitor.model_copy(update={"filters": filters}), [stored[:3] for stored in self._stored])
+    def add(self, model: Model) -> int:
+        """It may have other classes. Returns its id."""
+        return self._add(model, self._stored, self.monitor)
+
+    def change(self, **settings: Any) -> None:
+        """The filter set, or the groups."""
+        monitor = self.monitor.model_copy(update=settings)
+        names = [
+            name for stored in self._stored for c in _under_config(monitor, stored.card) for name in (c.name, c.label)
+        ]
+        for group, members in monitor.groups.items():
+            for name in members:
+                require_class(name, names, f"The group {group!r}")
+        self._change(monitor, [stored[:3] for stored in self._stored])
+
+    def _add(self, model: Model, others: Sequence[StoredModel], monitor: Monitor) -> int:
+        models = {stored.sha256: stored[:3] for stored in others}
+        models.setdefault(model.sha256, (model.name, model.sha256, model.card))
+        self._change(monitor, list(models.values()))
+        return list(models).index(model.sha256) + 1
 
     def _change(self, monitor: Monitor, models: Sequence[tuple[str, str, ModelCard]]) -> None:
         if monitor == self.monitor and [m[1] for m in models] == [m.sha256 for m in self._stored]:
@@ -92,28 +109,32 @@ class Models:
         self.monitor = monitor
 
 
+def _under_config(monitor: Monitor, card: ModelCard) -> list[ModelClass]:
+    changes = {name: {"label": label, "living": living} for name, (label, living) in monitor.classes.items()}
+    return [c.model_copy(update=changes.get(c.name)) for c in card.classes]
+
+
 def _under(monitor: Monitor, name: str, sha256: str, card: ModelCard) -> StoredModel:
-    groups = monitor.classes or [(c.label, c.living) for c in card.classes]
-    classes = [
-        own.model_copy(update={"label": label, "living": living, "filter": least})
-        for own, (label, living), least in zip(card.classes, groups, filters_of(card, monitor.filters), strict=True)
-    ]
+    classes = _under_config(monitor, card)
+    groups = {
+        group: [c.name for c in classes if {c.name, c.label} & {*members}] for group, members in monitor.groups.items()
+    }
+    pairs = zip(regroup(classes, groups, None), filters_of(card, monitor.filters), strict=True)
+    classes = [c.model_copy(update={"filter": least}) for c, least in pairs]
     return StoredModel(name, sha256, card, Labels(classes), PAPER_LAW if monitor.shift.law == "paper" else card.law)
 
 
 def check_classes(sql: DuckDBPyConnection, path: Path, model: Model) -> bool:
     """Refuse a model with other classes than the stored results have. False if there are none yet."""
-    if not (found := sql.execute(_CLASSES_IN_USE).fetchall()):
-        return False
-    [(name, old)], new = found, [c.name for c in model.card.classes]
-    if old != new:
+    found, new = sql.execute(_CLASSES_IN_USE).fetchall(), [c.name for c in model.card.classes]
+    for name, old in (row for row in found if row[1] != new):
         changes = _listed("lacks", [c for c in old if c not in new]) + _listed("adds", [c for c in new if c not in old])
         raise PlankwatchError(
             f"{path} holds results of the model {name}, and {model.name} "
             f"{' and '.join(changes) or 'has its classes in another order'}. Their counts cannot be mixed. "
-            "Use a model with the same classes, or a new --db."
+            "Use a model with the same classes, `plankwatch reclassify`, or a new --db."
         )
-    return True
+    return bool(found)
 
 
 def _listed(verb: str, names: Sequence[str]) -> list[str]:

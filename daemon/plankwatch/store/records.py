@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from plankwatch.autodeck.clock import Dating, folder_middle_ms
+from plankwatch.autodeck.clock import Dating, folder_middle_ms, nearest_instant_ms
 from plankwatch.science.shift import Shift
 
 LogKind = Literal["frames", "sensors", "navigation"]
@@ -29,12 +29,19 @@ class FolderRecord(NamedTuple):
     hour: int
     witnessed_ms: int | None = None
     year_setting: int | None = None
+    true_year: int | None = None
+    clock_offset_ms: int = 0
     dating: Dating | None = None
 
     @property
     def middle_ms(self) -> int:
+        """On the instrument's clock."""
         assert self.dating, "A folder is dated before its first ROI or frame is read."
-        return folder_middle_ms(self.day, self.hour, self.dating)
+        return folder_middle_ms(self.day, self.hour, self.dating._replace(year=self.true_year or self.dating.year))
+
+    def instants_ms(self, clocks_ms: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Capture times, from the times of day in its names or its frame log."""
+        return nearest_instant_ms(clocks_ms, self.middle_ms) + self.clock_offset_ms
 
 
 class LogRecord(NamedTuple):
@@ -84,6 +91,8 @@ class Classified(NamedTuple):
     sharpness: int
     width_px: int
     height_px: int
+    length_px: int
+    area_px: int
 
 
 class Rejected(NamedTuple):

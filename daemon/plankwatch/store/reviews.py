@@ -77,8 +77,13 @@ class Reviews:
 
 
 def enter_review(database: Database, entry: Entry) -> None:
-    """Within a transaction. Only the random sample bears on the estimate."""
+    """Within a transaction."""
     query = "add_decisions" if entry["kind"] == "decisions" else "undo_decisions"
     fixed.rows(database.connection, query, **entry)
-    for row in fixed.rows(database.connection, "sampled_tow", batch=entry["batch"]):
+    mark_sampled_tows(database, entry["batch"])
+
+
+def mark_sampled_tows(database: Database, batch: int) -> None:
+    """Only the random sample bears on the estimate."""
+    for row in fixed.rows(database.connection, "sampled_tow", batch=batch):
         database.outdated.mark(row["tow_id"])

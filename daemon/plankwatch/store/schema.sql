@@ -36,9 +36,10 @@ CREATE TABLE tow_folders (
     tow VARCHAR NOT NULL,
     source VARCHAR NOT NULL,  -- where the folder was last seen
     model_id USMALLINT,  -- that of the ROI that was classified last; NULL until there is one
-    settings JSON NOT NULL DEFAULT '{}',  -- those that were given; the next three repeat what the views need
+    settings JSON NOT NULL DEFAULT '{}',  -- those that were given; the next four repeat what the views need
     frame_volume_ml DOUBLE,
     layback_m DOUBLE,
+    pixel_mm DOUBLE,
     frame_columns VARCHAR[],
     stale BOOLEAN NOT NULL DEFAULT false,  -- its rows in `shifts` are behind its results
     stale_slices BOOLEAN NOT NULL DEFAULT false  -- those in `time_slices` and the four tables after it are
@@ -52,6 +53,8 @@ CREATE TABLE hour_folders (
     hour TINYINT NOT NULL,
     witnessed_at TIMESTAMP,  -- a capture time that file times vouched for
     year_setting SMALLINT,  -- the `year` setting that it was dated under
+    true_year SMALLINT,  -- these two follow from its tow's settings, and override the next three
+    clock_offset_ms BIGINT NOT NULL,
     year SMALLINT,  -- these three are NULL until the hour has a ROI or a frame
     day_base TINYINT,
     utc_offset_h DOUBLE
@@ -66,6 +69,8 @@ CREATE TABLE results (
     captured_at TIMESTAMP NOT NULL,  -- from clock_ms and the folder; made again if the folder is dated anew
     width_px INTEGER NOT NULL,
     height_px INTEGER NOT NULL,
+    length_px USMALLINT NOT NULL,
+    area_px INTEGER NOT NULL,
     light UTINYINT NOT NULL,  -- these two are logarithms, with 32 steps for a factor of e
     sharpness UTINYINT NOT NULL,
     model_id USMALLINT NOT NULL,
@@ -75,7 +80,7 @@ CREATE TABLE results (
     recorded_at TIMESTAMP NOT NULL
 );
 
--- Results that were replaced, because the file or the model changed.
+-- Results that were replaced, because the file or the model changed, and a new model's until their tow is whole.
 CREATE TABLE earlier_results AS FROM results;
 
 CREATE TABLE failures (
@@ -129,7 +134,7 @@ CREATE TABLE time_slices (
     start_at TIMESTAMP NOT NULL,  -- its first frame
     frames DOUBLE,
     estimated BOOLEAN NOT NULL,
-    excluded TINYINT NOT NULL,  -- 0 for counted; then deck, surface, stopped, no frames
+    excluded TINYINT NOT NULL,  -- 0 for counted; then deck, surface, stopped, no frames, period
     depth_m DOUBLE,
     temperature_c DOUBLE,
     salinity DOUBLE,
@@ -182,6 +187,16 @@ CREATE TABLE picture_steps (
     fault VARCHAR  -- NULL with too few ROIs to tell
 );
 
+CREATE TABLE correction_steps (
+    number INTEGER NOT NULL,  -- shared by the steps of one command
+    made_at TIMESTAMP NOT NULL,
+    tow VARCHAR,
+    setting VARCHAR NOT NULL,
+    before JSON NOT NULL,
+    after JSON NOT NULL,
+    undone_at TIMESTAMP
+);
+
 CREATE TABLE alarm_events (
     noted_at TIMESTAMP NOT NULL,
     name VARCHAR NOT NULL,
@@ -205,7 +220,7 @@ CREATE TABLE decisions (
     tow VARCHAR NOT NULL,
     within_tow VARCHAR NOT NULL,
     name VARCHAR NOT NULL,
-    purpose VARCHAR NOT NULL,  -- random, targeted or group
+    purpose VARCHAR NOT NULL,  -- random, targeted, group or imported
     asked VARCHAR,  -- the class that a targeted review looked for
     label VARCHAR,  -- NULL for "not the class that was looked for"
     reviewer VARCHAR NOT NULL,

@@ -1,5 +1,11 @@
 -- What users query. These need nothing but DuckDB.
 
+-- A choice that is NULL leaves nothing out.
+CREATE OR REPLACE MACRO wanted(tow, chosen) AS chosen::VARCHAR IS NULL OR tow = chosen::VARCHAR;
+CREATE OR REPLACE MACRO listed(label, chosen) AS chosen::VARCHAR[] IS NULL OR list_contains(chosen::VARCHAR[], label);
+CREATE OR REPLACE MACRO during(moment, since, until) AS
+(since::TIMESTAMP IS NULL OR moment >= since::TIMESTAMP) AND (until::TIMESTAMP IS NULL OR moment < until::TIMESTAMP);
+
 CREATE OR REPLACE VIEW verdicts AS
 SELECT
     results.*,
@@ -27,7 +33,7 @@ GROUP BY ALL;
 CREATE OR REPLACE VIEW slices AS
 SELECT
     tow, start_at, frames, frames * frame_volume_ml / 1e6 AS volume_m3, estimated AS volume_estimated,
-    ['deck', 'surface', 'stopped', 'no frames'][excluded] AS excluded,
+    ['deck', 'surface', 'stopped', 'no frames', 'period'][excluded] AS excluded,
     leg, ['up', 'level', 'down'][direction + 2] AS direction,
     depth_m, temperature_c, salinity, latitude, longitude, distance_m, tow_id
 FROM time_slices JOIN tow_folders USING (tow_id);
@@ -50,6 +56,11 @@ SELECT
     model_class,
     width_px,
     height_px,
+    length_px,
+    area_px,
+    length_px * pixel_mm AS length_mm,
+    area_px * pixel_mm ** 2 AS area_mm2,
+    2 * sqrt(area_px / pi()) * pixel_mm AS diameter_mm,
     models.sha256 AS model,
     notice
 FROM verdicts
@@ -151,3 +162,5 @@ CREATE OR REPLACE VIEW alerts AS
 SELECT alert_events.*, notice FROM alert_events JOIN tow_models USING (tow);
 
 CREATE OR REPLACE VIEW alarms AS FROM alarm_events;
+
+CREATE OR REPLACE VIEW corrections AS FROM correction_steps;

@@ -1,0 +1,102 @@
+"""Stored results, for a notebook. Nothing here can change them, and it works while a daemon runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, get_args
+
+import duckdb
+import pyarrow as pa
+
+from plankwatch.errors import PlankwatchError
+from plankwatch.options import NamedQuery
+from plankwatch.store import fixed
+from plankwatch.store.backup import readable
+from plankwatch.store.connections import open_for_reading, open_together
+from plankwatch.store.selection import Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_BATCH_ROWS = 32_768
+
+
+class Cruise(ExitStack):
+    """One database or several, as they are when it is opened. With several, every view has a column `cruise`."""
+
+    def __init__(self, *databases: str | Path) -> None:
+        super().__init__()
+        paths = [Path(database) for database in databases]
+        if not paths or len({path.resolve() for path in paths}) < len(paths):
+            raise PlankwatchError("Name one database or more, and none of them twice.")
+        names = [path.stem for path in paths]
+        names = names if len(set(names)) == len(names) else [str(path) for path in paths]
+        with ExitStack() as opened:
+            self._files = {name: opened.enter_context(readable(path)) for name, path in zip(names, paths, strict=True)}
+            self.connections = {name: opened.enter_context(open_for_reading(p)) for name, p in self._files.items()}
+            self.push(opened.pop_all())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def query(self, sql: str, parameters: object = None) -> "pd.DataFrame":
+        """`parameters` are bound to the query's ? or $name."""
+        with self.stream(sql, parameters) as reader:
+            return reader.read_pandas()
+
+    def table(
+        self,
+        name: NamedQuery,
+        tow: str | None = None,
+        labels: Sequence[str] | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> "pd.DataFrame":
+        """A named query, such as "profile"."""
+        with self.stream_table(name, Selection(tow, labels, since, until)) as reader:
+            return reader.read_pandas()
+
+    def notices(self) -> list[str]:
+        query = "SELECT DISTINCT notice FROM tow_models WHERE notice IS NOT NULL"
+        return sorted({notice for sql in self.connections.values() for (notice,) in sql.execute(query).fetchall()})
+
+    @contextmanager
+    def stream(self, sql: str, parameters: object = None) -> Iterator[pa.RecordBatchReader]:
+        with _explained(), ExitStack() as opened:
+            [connection, *others] = self.connections.values()
+            connection = opened.enter_context(open_together(self._files)) if others else connection
+            if not (statements := connection.extract_statements(sql)):
+                raise PlankwatchError('The query is empty. Try "FROM community".')
+            for statement in statements[:-1]:
+                connection.execute(statement)
+            if (relation := connection.sql(statements[-1].query, params=parameters)) is None:
+                raise PlankwatchError("The query gives no table. End it with a SELECT.")
+            yield relation.to_arrow_reader(_BATCH_ROWS)
+
+    @contextmanager
+    def stream_table(self, name: str, selection: Selection) -> Iterator[pa.RecordBatchReader]:
+        if name not in get_args(NamedQuery):
+            raise PlankwatchError(f"There is no query {name!r}. Choose from: {', '.join(get_args(NamedQuery))}.")
+        with _explained():
+            selection.check(*self.connections.values())
+            readers = {
+                cruise: fixed.relation(sql, name, **selection.values()).to_arrow_reader(_BATCH_ROWS)
+                for cruise, sql in self.connections.items()
+            }
+            first = next(iter(readers.values()))
+            batches = (
+                batch.add_column(0, "cruise", pa.repeat(cruise, len(batch)))
+                for cruise in readers
+                for batch in readers[cruise]
+            )
+            schema = first.schema.insert(0, pa.field("cruise", pa.string()))
+            yield first if len(readers) == 1 else pa.RecordBatchReader.from_batches(schema, batches)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.Error, pa.ArrowException) as error:
+        raise PlankwatchError(f"The query failed. {error}") from error
