@@ -87,7 +87,7 @@ class Daemon:
         service.notify("STOPPING=1")
         crew.join()  # The feeds hand in their last readings before the pipeline ends.
         if "database" not in self._alarms.current():
-            crew.do(lambda _: self._pipeline.finish())
+            crew.do(lambda _: self._pipeline.finish(is_last=True))
         self._pipeline.bulletin.sign_off()
         crew.raise_failure()
         return self.status()
@@ -166,7 +166,7 @@ class Daemon:
     def _replace_pipeline(self, setup: Setup, wait_s: float, stop: threading.Event) -> None:
         try:
             with closing(self._pipeline.database):
-                self._pipeline.finish()
+                self._pipeline.finish(is_last=False)
             self._open(setup)
         except DatabaseError as error:
             self._wait_out(error, setup, wait_s, stop)

@@ -92,11 +92,12 @@ class Pipeline:
             jobs.append(self._keep_books)
         self.crew.start(jobs)
 
-    def finish(self) -> None:
-        """Stop, bring the derived tables up to date, and raise what has failed."""
+    def finish(self, *, is_last: bool) -> None:
+        """Stop, and raise what has failed. The last one brings the derived tables up to date."""
         self.crew.join()
-        self.crew.do(lambda _: self._writer.catch_up())
-        self.crew.do(lambda _: self._surveyor.catch_up())
+        if is_last:
+            self.crew.do(lambda _: self._writer.catch_up())
+            self.crew.do(lambda _: self._surveyor.catch_up())
         self.crew.do(lambda _: self._save_alarms())
         self._journal.detach()
         self.crew.raise_failure()

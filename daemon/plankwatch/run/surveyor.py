@@ -24,6 +24,7 @@ from plankwatch.store.survey import Survey
 
 log = structlog.get_logger()
 _POLL_S = 0.1
+_MOST_PASS_S = 2.0  # so that a cruise of old tows to work through does not hold up the live one
 
 
 class Surveyor:
@@ -51,13 +52,13 @@ class Surveyor:
         self._changed = -math.inf  # when the newest tow last did, on the monotonic clock
 
     def run(self, progress: Progress, stop: threading.Event) -> None:
-        idle, busy = Pace(5, 0.5), Pace(40, 0.5)  # Only a backlog has a better use for the time.
+        idle, busy = Pace(5, 0.5, _MOST_PASS_S), Pace(40, 0.5)  # Only a backlog has a better use for the time.
         while not stop.wait(_POLL_S):
             progress.beat("survey")
-            (busy if self._bulletin.is_behind() else idle).run_if_due(self.catch_up)
+            (busy if self._bulletin.is_behind() else idle).run_if_due(lambda: self.catch_up(_MOST_PASS_S))
 
-    def catch_up(self) -> None:
-        changed, spans_ms = self._survey.update(), self._db.outdated.spans_ms
+    def catch_up(self, most_s: float = math.inf) -> None:
+        changed, spans_ms = self._survey.update(most_s), self._db.outdated.spans_ms
         if (tow_id := max(spans_ms, key=lambda tow_id: spans_ms[tow_id][1], default=None)) is None:
             return
         for each in sorted(

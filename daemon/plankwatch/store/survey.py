@@ -1,6 +1,8 @@
 """Keeps each tow's slices, its ROIs' places in them, and their corrected counts level with the observations."""
 
+import math
 import threading
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,12 +37,17 @@ class Survey:
         self._lock = threading.Lock()
         self.revisions: dict[int, int] = {}  # rises whenever a tow's slices are cut again
 
-    def update(self) -> list[int]:
-        """Bring every tow up to date. Returns those that were not."""
+    def update(self, most_s: float = math.inf) -> list[int]:
+        """Bring tows up to date, and begin no other after `most_s`. Returns those that it did."""
         with self._lock:
-            for tow_id in (behind := list(self._db.outdated.since_ms)):
+            done, deadline, spans_ms = [], time.monotonic() + most_s, self._db.outdated.spans_ms
+            newest_first = sorted(self._db.outdated.since_ms.copy(), key=lambda i: -spans_ms.get(i, (0, math.inf))[1])
+            for tow_id in newest_first:
                 self._update(tow_id)
-            return behind
+                done.append(tow_id)
+                if time.monotonic() > deadline:
+                    break
+            return done
 
     def _update(self, tow_id: int) -> None:
         with self._db.transaction():
