@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BATCH_ROWS = 32_768
+_BY_TOW = ("profile", "rare")  # They can have millions of rows, which are sorted a tow at a time.
+_TOWS = "SELECT tow FROM tow_folders ORDER BY tow"
 
 
 class Cruise(ExitStack):
@@ -80,18 +82,18 @@ class Cruise(ExitStack):
             raise PlankwatchError(f"There is no query {name!r}. Choose from: {', '.join(get_args(NamedQuery))}.")
         with _explained():
             selection.check(*self.connections.values())
-            readers = {
-                cruise: fixed.relation(sql, name, **selection.values()).to_arrow_reader(_BATCH_ROWS)
-                for cruise, sql in self.connections.items()
-            }
-            first = next(iter(readers.values()))
-            batches = (
-                batch.add_column(0, "cruise", pa.repeat(cruise, len(batch)))
-                for cruise in readers
-                for batch in readers[cruise]
-            )
-            schema = first.schema.insert(0, pa.field("cruise", pa.string()))
-            yield first if len(readers) == 1 else pa.RecordBatchReader.from_batches(schema, batches)
+            values, [first, *others] = selection.values(), self.connections.values()
+            schema = fixed.relation(first, name, **values | {"tow": ""}).to_arrow_reader().read_all().schema
+
+            def batches() -> Iterator[pa.RecordBatch]:
+                for cruise, sql in self.connections.items():
+                    tows = sql.execute(_TOWS).fetchall() if name in _BY_TOW and not selection.tow else [[selection.tow]]
+                    for (tow,) in tows:
+                        for batch in fixed.relation(sql, name, **values | {"tow": tow}).to_arrow_reader(_BATCH_ROWS):
+                            yield batch.add_column(0, "cruise", pa.repeat(cruise, len(batch))) if others else batch
+
+            schema = schema.insert(0, pa.field("cruise", pa.string())) if others else schema
+            yield pa.RecordBatchReader.from_batches(schema, batches())
 
 
 @contextmanager

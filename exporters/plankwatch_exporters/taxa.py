@@ -25,6 +25,8 @@ def read_taxa(path: Path, labels: Collection[str]) -> dict[str, Taxon]:
     """Each of `labels` must have a row. One with neither a name nor an id is no taxon, and is left out."""
     rows: dict[str, Taxon | None] = {}
     for line, row in read_sheet(path, _COLUMNS, _COLUMNS):
+        if not row["label"]:
+            continue
         if (row["name"] or row["id"]) and not (row["name"] and _ID.fullmatch(row["id"])):
             raise PlankwatchError(
                 f"{path}, line {line}: {row['label']} needs a scientificName and an AphiaID such as 1080, or neither."

@@ -77,11 +77,12 @@ class Surveyor:
         self._alarms.set("pictures", fault and f"{fault} No class is marked pure meanwhile.")
 
     def _post_findings(self, tow_id: int) -> None:
+        tow = self._ledger.tows[tow_id].name
         with self._db.snapshot() as sql:
-            estimates = {row.pop("label"): row for row in fixed.rows(sql, "estimates", tow_id=tow_id)}
-            [faults] = fixed.rows(sql, "picture_faults", tow=self._ledger.tows[tow_id].name)
+            estimates = {row.pop("label"): row for row in fixed.rows(sql, "estimates", tow=tow)}
+            [faults] = fixed.rows(sql, "picture_faults", tow=tow)
         self._newest_faults[tow_id] = faults.pop("newest_fault")
-        self._bulletin.post_findings(self._ledger.tows[tow_id].name, Findings(estimates, **faults))
+        self._bulletin.post_findings(tow, Findings(estimates, **faults))
 
     def _measure(self, tow: str, until_ms: int) -> ConcentrationMessage:
         since_ms = start_of_last_ms(self._window_s, until_ms)

@@ -45,11 +45,11 @@ CREATE OR REPLACE MACRO concentration(
     seconds := NULL, metres := NULL, kilometres := NULL, by_leg := false, since := NULL, until := NULL,
     replicates := NULL, of_tow := NULL
 ) AS TABLE
-WITH binned AS NOT MATERIALIZED (
+WITH binned AS MATERIALIZED (
     SELECT
         *,
         depth_m AS slice_depth_m,
-        (time_bin, depth_bin, distance_bin, leg_bin) AS bin,
+        min(start_at) OVER (PARTITION BY tow_id, time_bin, depth_bin, distance_bin, leg_bin) AS bin,
         if(coalesce(replicates, coalesce(seconds, kilometres) IS NULL AND since IS NULL AND NOT by_leg), leg, NULL) AS replicate
     FROM binned_slices(seconds, metres, kilometres, by_leg, since, until, of_tow)
 ), water AS (
@@ -71,27 +71,29 @@ WITH binned AS NOT MATERIALIZED (
         weighted_avg(salinity, coalesce(frames, 1)) AS salinity
     FROM binned
     GROUP BY tow_id, bin
-), replicate_water AS (
-    SELECT tow_id, bin, replicate, sum(volume_m3) AS v FROM binned WHERE replicate IS NOT NULL GROUP BY ALL
-), by_replicate AS (
+), seen AS (
     SELECT
-        binned.tow_id, bin, replicate, label, sum(count) AS count, sum(accepted) AS accepted, sum(estimate) AS estimate,
+        binned.tow_id, bin, label, sum(count) AS count, sum(accepted) AS accepted, sum(estimate) AS estimate,
         sum(excess) AS excess, sum(shortfall) AS shortfall,
-        sum(count) FILTER (slice_at < sampled_until) AS covered_count,
-        sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate
+        sum(if(slice_at < sampled_until, count, 0)) AS covered_count,
+        sum(if(slice_at < sampled_until, estimate, 0)) AS covered_estimate
     FROM binned
     JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
     LEFT JOIN samples ON samples.tow_id = binned.tow_id
     GROUP BY ALL
-), seen AS (
-    SELECT
-        tow_id, bin, label, sum(COLUMNS(by_replicate.* EXCLUDE (tow_id, bin, replicate, label))),
-        sum(estimate) FILTER (v > 0) AS y, sum(estimate ** 2) FILTER (v > 0) AS yy, sum(estimate * v) AS yv
-    FROM by_replicate LEFT JOIN replicate_water USING (tow_id, bin, replicate)
-    GROUP BY tow_id, bin, label
-), sums AS (
-    SELECT labels.*, water.* EXCLUDE (tow_id), coalesce(COLUMNS(seen.* EXCLUDE (tow_id, bin, label)), 0)
-    FROM water JOIN labels USING (tow_id) LEFT JOIN seen USING (tow_id, bin, label)
+), replicate_water AS (
+    SELECT tow_id, bin, replicate, sum(volume_m3) AS v FROM binned WHERE replicate IS NOT NULL GROUP BY ALL
+), replicate_sums AS (
+    SELECT tow_id, bin, label, sum(estimate) AS y, sum(estimate ** 2) AS yy, sum(estimate * v) AS yv
+    FROM (
+        SELECT binned.tow_id, bin, replicate, label, sum(estimate) AS estimate
+        FROM binned JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
+        WHERE replicate IS NOT NULL
+        GROUP BY ALL
+    )
+    JOIN replicate_water USING (tow_id, bin, replicate)
+    WHERE v > 0
+    GROUP BY ALL
 ), replicated AS (
     SELECT tow_id, bin, count(*) AS legs, sum(v) AS v, sum(v ** 2) AS vv
     FROM replicate_water WHERE v > 0 GROUP BY ALL HAVING legs >= 3
@@ -99,10 +101,10 @@ WITH binned AS NOT MATERIALIZED (
     SELECT
         *,
         -- The standard error of a ratio, as a count in the whole bin.
-        coalesce(student_t(legs - 1) * volume_m3 / v * sqrt(
-            greatest(0, yy - 2 * y / v * yv + (y / v) ** 2 * vv) * legs / (legs - 1)
-        ), 0) AS scatter
-    FROM corrected(sums) LEFT JOIN replicated USING (tow_id, bin)
+        CASE WHEN legs > 0 AND y > 0 THEN
+            student_t(legs - 1) * volume_m3 / v * sqrt(greatest(0, yy - 2 * y / v * yv + (y / v) ** 2 * vv) * legs / (legs - 1))
+        ELSE 0 END AS scatter
+    FROM corrected(water, seen) LEFT JOIN replicated USING (tow_id, bin) LEFT JOIN replicate_sums USING (tow_id, bin, label)
 )
 SELECT
     tow, label, bin_start, count::BIGINT AS count, accepted::BIGINT AS accepted,
@@ -137,17 +139,14 @@ WITH metres AS (
     SELECT
         metres.tow_id, bin, label, sum(count) AS count, sum(estimate) AS estimate, sum(excess) AS excess,
         sum(shortfall) AS shortfall,
-        sum(count) FILTER (slice_at < sampled_until) AS covered_count,
-        sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate,
+        sum(if(slice_at < sampled_until, count, 0)) AS covered_count,
+        sum(if(slice_at < sampled_until, estimate, 0)) AS covered_estimate,
         sum(estimate) AS uncorrected, sum(estimate / metres.volume_m3) AS weighted, sum(estimate / metres.volume_m3 ** 2) AS squares
     FROM binned_slices(NULL, 1, NULL, true, since, NULL, of_tow) AS binned
     JOIN metres ON metres.tow_id = binned.tow_id AND bin = leg AND metres.depth_bin = binned.depth_bin
     JOIN slice_labels ON slice_labels.tow_id = binned.tow_id AND slice_at = start_at
     LEFT JOIN samples ON samples.tow_id = binned.tow_id
     GROUP BY ALL
-), sums AS (
-    SELECT labels.*, water.* EXCLUDE (tow_id), coalesce(COLUMNS(seen.* EXCLUDE (tow_id, bin, label)), 0)
-    FROM water JOIN labels USING (tow_id) LEFT JOIN seen USING (tow_id, bin, label)
 ), means AS (
     SELECT
         *,
@@ -156,7 +155,7 @@ WITH metres AS (
             greatest(0, weighted / metres + (estimate - uncorrected) / volume_m3)
         END AS mean,
         if(uncorrected > 0, sqrt(squares / uncorrected) / metres, 1 / volume_m3) AS per_animal
-    FROM corrected(sums)
+    FROM corrected(water, seen)
 )
 SELECT
     tow, label, bin AS leg, direction, bin_start, latitude, longitude, coverage, count::BIGINT AS count, estimate, volume_m3,
@@ -177,7 +176,7 @@ WITH counted AS NOT MATERIALIZED (
     FROM verdicts
     JOIN roi_places USING (tow_id, captured_at)
     SEMI JOIN counted ON counted.tow_id = roi_places.tow_id AND start_at = slice_at
-    WHERE verdicts.tow_id IN (SELECT tow_id FROM tow_folders WHERE wanted(tow, of_tow))
+    WHERE folder_id IN (FROM folders_of(of_tow))
     GROUP BY ALL
 )
 SELECT

@@ -73,13 +73,20 @@ CREATE OR REPLACE MACRO half_interval(doubt, bias, n, covered, covered_n, sample
     gain * covered / greatest(n, covered_n) + sampled_n / covered_n * (covered / n - covered / greatest(n, covered_n)), 0
 )));
 
--- `sums` has a row for each class of each bin, with: tow_id, bin, label, count, estimate, excess, shortfall, and the
--- count and estimate of the part that a sample covers. `below` and `above` are the interval's two halves.
-CREATE OR REPLACE MACRO corrected(sums) AS TABLE
-WITH bins AS (
-    SELECT *, sum(count) OVER own_bin AS n, sum(covered_count) OVER own_bin AS covered
-    FROM query_table(sums)
-    WINDOW own_bin AS (PARTITION BY tow_id, bin)
+-- A row for each class of each of `water`'s bins. `seen` has a row for each tow_id, bin and label that has anything: its
+-- count, estimate, excess and shortfall, and the count and estimate of the part that a sample covers.
+-- `below` and `above` are the interval's two halves.
+CREATE OR REPLACE MACRO corrected(water, seen) AS TABLE
+WITH totals AS (
+    SELECT tow_id, bin, sum(count)::DOUBLE AS n, sum(covered_count)::DOUBLE AS covered FROM query_table(seen) GROUP BY ALL
+), bins AS (
+    SELECT
+        labels.*, own.* EXCLUDE (tow_id), coalesce(n, 0) AS n, coalesce(covered, 0) AS covered,
+        coalesce(COLUMNS(sums.* EXCLUDE (tow_id, bin, label))::DOUBLE, 0)
+    FROM query_table(water) AS own
+    LEFT JOIN totals USING (tow_id, bin)
+    JOIN labels USING (tow_id)
+    LEFT JOIN query_table(seen) AS sums USING (tow_id, bin, label)
 )
 SELECT
     bins.* EXCLUDE (estimate, excess, shortfall, covered_count, covered_estimate, covered),
@@ -98,20 +105,21 @@ FROM bins LEFT JOIN sample_checks USING (tow_id, label);
 CREATE OR REPLACE MACRO whole_low(estimate, below) AS least(estimate, greatest(0, floor(estimate - below + 0.05)));
 CREATE OR REPLACE MACRO whole_high(estimate, above, n) AS greatest(estimate, least(n, ceil(estimate + above - 0.05)));
 
-CREATE OR REPLACE VIEW tow_estimates AS
-WITH seen AS (
+CREATE OR REPLACE MACRO tow_estimates(of_tow := NULL) AS TABLE
+WITH whole_tows AS (
+    SELECT tow_id, 0 AS bin FROM tow_folders WHERE wanted(tow, of_tow)
+), seen AS (
     SELECT
-        tow_id, label, sum(count) AS count, sum(estimate) AS estimate, sum(excess) AS excess, sum(shortfall) AS shortfall,
-        sum(count) FILTER (slice_at < sampled_until) AS covered_count,
-        sum(estimate) FILTER (slice_at < sampled_until) AS covered_estimate
+        tow_id, 0 AS bin, label, sum(count) AS count, sum(estimate) AS estimate, sum(excess) AS excess,
+        sum(shortfall) AS shortfall,
+        sum(if(slice_at < sampled_until, count, 0)) AS covered_count,
+        sum(if(slice_at < sampled_until, estimate, 0)) AS covered_estimate
     FROM slice_labels LEFT JOIN samples USING (tow_id)
-    GROUP BY ALL
-), sums AS (
-    SELECT tow_id, 0 AS bin, label, miss_sd, leak_sd, coalesce(COLUMNS(seen.* EXCLUDE (tow_id, label)), 0)
-    FROM labels LEFT JOIN seen USING (tow_id, label)
+    WHERE tow_id IN (SELECT tow_id FROM tow_folders WHERE wanted(tow, of_tow))
+    GROUP BY tow_id, label
 )
 SELECT tow_id, label, estimate, whole_low(estimate, below) AS estimate_low, whole_high(estimate, above, n) AS estimate_high
-FROM corrected(sums);
+FROM corrected(whole_tows, seen);
 
 -- A window is distrusted while it holds a step with faulty pictures, and a tow once such steps hold a fifth of its ROIs.
 CREATE OR REPLACE VIEW pictures AS
@@ -153,4 +161,4 @@ LEFT JOIN (FROM shifts WHERE window_end IS NULL) USING (tow_id);
 
 CREATE OR REPLACE VIEW community AS
 SELECT tow, label, count, accepted, estimate, estimate_low, estimate_high, pure, living, model, notice
-FROM purity JOIN tow_estimates USING (tow_id, label);
+FROM purity JOIN tow_estimates() USING (tow_id, label);

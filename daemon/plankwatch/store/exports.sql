@@ -3,7 +3,7 @@
 -- name: hours_with_rois
 SELECT DISTINCT date_trunc('hour', captured_at) AS hour
 FROM results
-WHERE folder_id IN (SELECT folder_id FROM hour_folders JOIN tow_folders USING (tow_id) WHERE tow = $tow)
+WHERE folder_id IN (FROM folders_of($tow))
     AND during(captured_at, $since, $until)
 ORDER BY hour;
 
@@ -42,7 +42,8 @@ GROUP BY ALL ORDER BY sha256;
 SELECT * EXCLUDE (undone_at) FROM corrections WHERE undone_at IS NULL AND (tow IS NULL OR wanted(tow, $tow)) ORDER BY number, tow, setting;
 
 -- name: report_community
-SELECT label, living, pure, count, accepted, estimate, estimate_low, estimate_high FROM community WHERE tow = $tow;
+SELECT label, living, pure, count, accepted, estimate, estimate_low, estimate_high
+FROM purity JOIN tow_estimates(of_tow := $tow::VARCHAR) USING (tow_id, label) WHERE tow = $tow;
 
 -- name: report_section
 SELECT label, bin_start, depth_m, count, estimate, volume_m3, temperature_c

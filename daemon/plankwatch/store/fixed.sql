@@ -7,7 +7,7 @@ WHERE tow = $tow
 ORDER BY label;
 
 -- name: estimates
-SELECT label, estimate, estimate_low, estimate_high FROM tow_estimates WHERE tow_id = $tow_id;
+SELECT label, estimate, estimate_low, estimate_high FROM tow_estimates(of_tow := $tow::VARCHAR);
 
 -- name: picture_faults
 SELECT

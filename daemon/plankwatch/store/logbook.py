@@ -13,6 +13,8 @@ from plankwatch.sensors.readings import Readings
 from plankwatch.store.database import Database
 from plankwatch.store.records import LogKind, LogRecord
 
+_ONLY_IN_VIEWS = {"field_of_view_mm", "frame_width_px"}  # Nothing has to be cut again for these.
+
 
 class Logbook:
     def __init__(self, database: Database) -> None:
@@ -46,7 +48,7 @@ class Logbook:
         settings = {key: value for key, value in {**self.given(tow_id), **given}.items() if value is not None}
         if settings != self._settings.get(tow_id):
             with self._db.transaction() as sql:
-                self._settings[tow_id] = settings
+                before, self._settings[tow_id] = self.settings(tow_id), settings
                 full = self.settings(tow_id)
                 self._reach_ms = max(self._reach_ms, full.reach_ms)
                 sql.execute(
@@ -61,7 +63,8 @@ class Logbook:
                         tow_id,
                     ],
                 )
-                self._db.outdated.mark(tow_id)
+                if full.model_dump(exclude=_ONLY_IN_VIEWS) != before.model_dump(exclude=_ONLY_IN_VIEWS):
+                    self._db.outdated.mark(tow_id)
 
     def find(self, kind: LogKind, name: str) -> LogRecord:
         return self._logs.get((kind, name)) or LogRecord(0, kind, name)

@@ -31,7 +31,9 @@ ORDER BY bin_start, tow, label;
 -- name: rare
 -- ROIs with a class among their three likeliest. Without $labels, the classes are the living ones under 1% of a tow.
 WITH seen AS (
-    SELECT tow_id, label, sum(count) AS count FROM slice_labels GROUP BY ALL
+    SELECT tow_id, label, sum(count) AS count FROM slice_labels
+    WHERE tow_id IN (SELECT tow_id FROM tow_folders WHERE wanted(tow, $tow))
+    GROUP BY ALL
 ), sought AS (
     SELECT tow_id, label
     FROM labels LEFT JOIN seen USING (tow_id, label)
@@ -47,17 +49,21 @@ WITH seen AS (
 ), of_tows AS (
     SELECT tow_id, list(place) AS places FROM places GROUP BY ALL
 ), likely AS (
-    SELECT tow_id, within_tow, name, captured_at, label, scores
-    FROM verdicts JOIN of_tows USING (tow_id)
-    WHERE during(captured_at, $since, $until) AND list_max(list_select(scores, places)) >= 655
+    SELECT tow_id, within_tow, name, captured_at, label, scores, places, greatest(655, list_sort(scores)[-least(3, len(scores))]) AS least_score
+    FROM (FROM verdicts WHERE folder_id IN (FROM folders_of($tow)) AND during(captured_at, $since, $until))
+    JOIN of_tows USING (tow_id)
+    WHERE list_max(list_select(scores, places)) >= 655
+), found AS (
+    SELECT
+        tow_id, within_tow, name, captured_at, label,
+        unnest([{place: place, score: scores[place]} FOR place IN places IF scores[place] >= least_score], recursive := true)
+    FROM likely
 )
 SELECT
-    source || '/' || within_tow || '/' || name AS path, tow, captured_at, candidate,
-    max(scores[place]) / 65535 AS probability, label
-FROM likely JOIN places USING (tow_id) JOIN tow_folders USING (tow_id)
-WHERE scores[place] >= 655 AND len(list_filter(scores, lambda score: score > scores[place])) < 3
-GROUP BY ALL
-ORDER BY probability DESC, path, candidate;
+    source || '/' || within_tow || '/' || name AS path, tow, captured_at, candidate, max(score) / 65535 AS probability, label
+FROM found JOIN places USING (tow_id, place) JOIN tow_folders USING (tow_id)
+GROUP BY source, within_tow, name, tow, captured_at, candidate, label
+ORDER BY tow, probability DESC, captured_at, name, candidate;
 
 -- name: shift
 FROM shift WHERE wanted(tow, $tow) AND during(window_end - INTERVAL 1 MILLISECOND, $since, $until) ORDER BY window_end, tow;

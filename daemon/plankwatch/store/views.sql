@@ -6,6 +6,10 @@ CREATE OR REPLACE MACRO listed(label, chosen) AS chosen::VARCHAR[] IS NULL OR li
 CREATE OR REPLACE MACRO during(moment, since, until) AS
 (since::TIMESTAMP IS NULL OR moment >= since::TIMESTAMP) AND (until::TIMESTAMP IS NULL OR moment < until::TIMESTAMP);
 
+-- Choosing `results` by folder lets DuckDB skip those of other tows unread.
+CREATE OR REPLACE MACRO folders_of(chosen) AS TABLE
+SELECT folder_id FROM hour_folders JOIN tow_folders USING (tow_id) WHERE wanted(tow, chosen);
+
 CREATE OR REPLACE VIEW verdicts AS
 SELECT
     results.*,
