@@ -61,12 +61,12 @@ def kill_in_migration(voyage):
         hits += _kill_inside(voyage, "later_version", 0.1)
         [(version, columns)] = rig.rows(
             voyage.db,
-            "SELECT version, (SELECT count(*) FROM duckdb_columns() WHERE column_name = 'area_px') FROM schema_version",
+            "SELECT version, (SELECT count(*) FROM duckdb_columns() WHERE column_name = 'roi_px') FROM schema_version",
         )
         assert (version, bool(columns)) in ((1, False), (2, True)), "It was left half migrated."
         voyage.start("later_version")
         voyage.recover()
-        assert voyage.rows("SELECT count(area_px) FROM results") == [(len(voyage.labels),)]
+        assert voyage.rows("SELECT count(roi_px) FROM results") == [(len(voyage.labels),)]
     return f"{kills} kills, {hits} inside one, to a simulated version 2"
 
 

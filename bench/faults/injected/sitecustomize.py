@@ -76,8 +76,8 @@ def flag_checkpoints():
 def later_version():
     from plankwatch.store import formats
 
-    step = """ALTER TABLE results ADD COLUMN area_px INTEGER; ALTER TABLE earlier_results ADD COLUMN area_px INTEGER;
-              UPDATE results SET area_px = width_px * height_px"""
+    step = """ALTER TABLE results ADD COLUMN roi_px INTEGER; ALTER TABLE earlier_results ADD COLUMN roi_px INTEGER;
+              UPDATE results SET roi_px = width_px * height_px"""
     formats.SCHEMA_VERSION += 1
     wrap(formats, "_script")(
         lambda original, name: step if name == f"to_{formats.SCHEMA_VERSION}.sql" else original(name)
