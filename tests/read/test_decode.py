@@ -9,6 +9,7 @@ from PIL import Image
 from plankwatch.autodeck.tiff import decode_autodeck, encode_autodeck
 from plankwatch.errors import UnusableImageError
 from plankwatch.read.decode import MAX_BYTES, decode, open_picture
+from plankwatch.read.folders import list_images
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (11, 17, 3), np.uint8)
 GREY = COLOUR[..., 0]
@@ -89,11 +90,11 @@ def test_only_a_tiff_with_its_directory_last_is_surely_whole():
     [
         (as_tiff(GREY.astype(np.float32)), "floating-point"),
         (as_tiff(ten_bits(COLOUR).transpose(2, 0, 1), **PLANES), "separate planes"),
-        (by_pillow(COLOUR, "GIF"), "not a TIFF"),
+        (by_pillow(COLOUR, "PCX"), "not a TIFF"),
         (SAVED["BMP"][0][:18] + struct.pack("<ii", 6000, 6000) + SAVED["BMP"][0][26:], "limit of 25,000,000 pixels"),
         (SAVED["BMP"][0][:18] + struct.pack("<ii", 60000, 60000) + SAVED["BMP"][0][26:], "limit of 25,000,000 pixels"),
     ],
-    ids=["float", "planes", "GIF", "large", "huge"],
+    ids=["float", "planes", "PCX", "large", "huge"],
 )
 def test_what_cannot_be_read_rightly_is_refused_with_the_reason(data, reason):
     with pytest.raises(UnusableImageError, match=reason):
@@ -112,3 +113,10 @@ def test_real_autodeck_files_take_the_fast_path_and_match_an_independent_reader(
     assert len(paths) == 300
     for path in paths:
         np.testing.assert_array_equal(decode_autodeck(path.read_bytes()), tifffile.imread(path) >> 8)
+
+
+@pytest.mark.parametrize("ending", ["gif", "webp"])
+def test_the_web_formats_of_a_class_folder_are_listed_and_read(tmp_path, ending):
+    Image.new("RGB", (5, 4), (200, 10, 10)).save(path := tmp_path / f"one.{ending}", lossless=True)
+    assert list_images(tmp_path) == [path]
+    assert open_picture(path).getpixel((0, 0)) == (200, 10, 10)

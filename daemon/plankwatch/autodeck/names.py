@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DAY_MS = 86_400_000
-IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp")
+IMAGE_SUFFIXES = (".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 NOT_TOW_DATA = ("trrois", "autoid")
 DAY_FOLDER = re.compile(r"d(\d{1,3})", re.IGNORECASE | re.ASCII)
 HOUR_FOLDER = re.compile(r"h([01]?\d|2[0-3])", re.IGNORECASE | re.ASCII)

@@ -73,12 +73,12 @@ def decode(data: bytes) -> Decoded:
     if decoded := decode_plainly(data):
         return decoded
     try:
-        with Image.open(io.BytesIO(data), formats=("TIFF", "PNG", "JPEG", "BMP")) as image:
+        with Image.open(io.BytesIO(data), formats=("TIFF", "PNG", "JPEG", "BMP", "GIF", "WEBP")) as image:
             return Decoded(_as_rgb(image), surely_whole=_has_directory_last(image))
     except UnusableImageError:
         raise
     except UnidentifiedImageError as error:
-        raise UnusableImageError("cut short, or not a TIFF, PNG, JPEG or BMP image") from error
+        raise UnusableImageError("cut short, or not a TIFF, PNG, JPEG, BMP, GIF or WebP image") from error
     except Image.DecompressionBombError as error:
         raise RefusedImageError(_TOO_MANY_PIXELS) from error
     except Exception as error:  # Damaged bytes surface from Pillow as many different types.

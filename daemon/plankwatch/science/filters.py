@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from plankwatch.science.quality import wilson_interval
 
 SCORE_SCALE = 65535
-_LEAST_SUPPORT = 20
+_LEAST_SUPPORT, _LEAST_FILTER_OF_FEW = 20, 0.9  # A few right answers say nothing of the doubtful ones to come.
 _LEAST_FILTER = 0.5  # A calibrated answer below this is more likely wrong than right.
 
 
@@ -34,7 +34,7 @@ def judge(scores: NDArray[np.uint16], filters: NDArray[np.float64]) -> Verdicts:
 
 
 class FilterCurve(BaseModel, frozen=True):
-    """One class's trade-off on labelled images, at 0, at 0.5, and just above each of its mistakes."""
+    """One class's trade-off on labelled images, at 0, 0.5 and 0.9, and just above each of its mistakes."""
 
     points: list[tuple[float, int, int]]  # the filter, the images that it keeps, and the right ones among them
     missed: int  # images of the class that were given to another
@@ -54,7 +54,7 @@ def filter_curves(scores: NDArray[np.uint16], truth: NDArray[np.intp], correct: 
     verdicts, curves = judge(scores, np.zeros(scores.shape[1])), []
     for index in range(scores.shape[1]):
         probability, right = (column[verdicts.class_index == index] for column in (verdicts.probability, correct))
-        filters = np.unique([0, _LEAST_FILTER, *(probability[~right] + 0.5 / SCORE_SCALE)])
+        filters = np.unique([0, _LEAST_FILTER, _LEAST_FILTER_OF_FEW, *(probability[~right] + 0.5 / SCORE_SCALE)])
         kept, hits = (len(p) - np.searchsorted(np.sort(p), filters) for p in (probability, probability[right]))
         points = list(zip(filters.tolist(), kept.tolist(), hits.tolist(), strict=True))
         curves.append(FilterCurve(points=points, missed=int(np.sum((truth == index) & ~correct))))
@@ -74,7 +74,10 @@ def choose_filter(curve: FilterCurve, filter_set: str) -> Choice:
         least, kept, right = max(curve.points, key=lambda point: point[2] / max(1, point[1] + total))
     else:
         precision = float(filter_set[1:]) / 100
-        reaching = (p for p in curve.points if p[0] >= _LEAST_FILTER and p[1] and p[2] / p[1] >= precision)
+        allowed = (
+            p for p in curve.points if p[0] >= (_LEAST_FILTER_OF_FEW if p[1] < _LEAST_SUPPORT else _LEAST_FILTER)
+        )
+        reaching = (p for p in allowed if p[1] and p[2] / p[1] >= precision)
         least, kept, right = next(reaching, (max(precision, curve.points[-1][0]), 0, 0))
         is_reached = kept > 0 or not curve.points[0][1]
     precisions = (right / kept, wilson_interval(right, kept)[0]) if kept else (None, None)
