@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 
 import pytest
@@ -9,7 +10,8 @@ from plankwatch.alarms import Alarms
 
 
 @pytest.fixture(autouse=True)
-def _reset():
+def _reset(monkeypatch):
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
     yield
     structlog.reset_defaults()
 
@@ -36,6 +38,16 @@ def test_an_event_is_one_line_with_its_priority_for_the_journal(capfd, monkeypat
     [line] = capfd.readouterr().err.splitlines()
     assert line.startswith("<3>")
     assert r"a b\x1b[2J" in line
+
+
+def test_a_librarys_traceback_becomes_one_line(capsys):
+    log.start_logging("info")
+    try:
+        raise TimeoutError("stalled")
+    except TimeoutError:
+        logging.getLogger("uvicorn.error").exception("Exception in ASGI application\n")
+    [line] = capsys.readouterr().err.splitlines()
+    assert "TimeoutError('stalled')" in line
 
 
 def test_a_log_on_a_full_disk_stops_nothing(monkeypatch):

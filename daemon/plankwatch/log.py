@@ -1,10 +1,12 @@
 """The daemon's log: one line an event, and no event over and over."""
 
+import logging
 import os
 import re
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 
 import structlog
@@ -53,7 +55,19 @@ class _Lines:
         return write
 
 
+class _Libraries(logging.Handler):
+    """The web server's complaints, such as of a browser that stalled, would otherwise come as whole tracebacks."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = {}
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)[-1:]
+            cause = {"cause": repr(error), "at": "".join(f"{frame.filename}:{frame.lineno}" for frame in frames)}
+        structlog.get_logger().warning(record.getMessage().strip(), library=record.name, **cause)
+
+
 def start_logging(level: str, form: LogFormat = "text") -> None:
+    logging.getLogger().handlers = [_Libraries(logging.WARNING)]
     to_journal = _is_journal()
     text = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), pad_event_to=0, pad_level=False, sort_keys=False)
     render: list[Processor] = [structlog.processors.JSONRenderer()] if form == "json" else [_escape_controls, text]
