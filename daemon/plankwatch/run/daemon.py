@@ -129,6 +129,7 @@ class Daemon:
         config, model = setup.config, setup.model
         with ExitStack() as on_failure:
             database = on_failure.enter_context(closing(Database(config.db)))
+            database.limit_memory()
             self._journal = self._journal or Journal(database)
             pipeline = Pipeline(setup, database, self._journal, self._publisher, self._alarms)
             on_failure.pop_all()

@@ -37,6 +37,11 @@ class Database:
             formats.migrate(self.connection, path)
             self.outdated = Outdated(self.connection)
 
+    def limit_memory(self) -> None:
+        """For a daemon. DuckDB keeps every block that it has seen until it meets its limit."""
+        with self._closing_on_error():
+            self.connection.execute("SET threads = 2; SET memory_limit = '128MB'")  # Each thread needs room.
+
     def close(self) -> None:
         with self._lock, suppress(duckdb.Error):  # What a last checkpoint fails to move stays in the log.
             self.connection.close()
