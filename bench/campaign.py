@@ -22,10 +22,12 @@ from faults.voyage import IN_NAMESPACE, NotRunError, Voyage
 NOT_RUN = 77
 
 
-def enter_namespace():
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if IN_NAMESPACE not in os.environ and not subprocess.call(f"{' '.join(unshare)} true 2>/dev/null", shell=True):
-        os.execvpe(unshare[0], [*unshare, *sys.orig_argv], os.environ | {IN_NAMESPACE: "1"})
+def into_namespace():
+    """The words that run a command in a new namespace. None are needed inside one, and none may be possible."""
+    words = ["unshare", "--map-root-user", "--mount", "env", f"{IN_NAMESPACE}=1"]
+    if IN_NAMESPACE in os.environ or subprocess.call(f"{' '.join(words)} true 2>/dev/null", shell=True):
+        return []
+    return words
 
 
 def run(name, quick):
@@ -51,7 +53,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.faults) - FAULTS.keys():
         parser.error(f"There is no fault {min(unknown)}.")
-    enter_namespace()
+    if words := into_namespace():
+        os.execvp(words[0], [*words, *sys.orig_argv])
     print(f"{'fault':22} {'files':>9} {'lost':>5} {'doubled':>8} {'recovery s':>8}")
     outcomes = [run(name, options.quick) for name in options.faults or FAULTS]
     sys.exit(1 if False in outcomes else NOT_RUN if None in outcomes else 0)

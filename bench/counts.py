@@ -60,10 +60,10 @@ class Images(NamedTuple):
 def score(folder, model, labels, change=lambda picture: picture):
     labelled, how = list_labelled(folder, labels.names), model.card.preprocessing
     pictures = [preprocess(change(open_picture(path)), how) for path in labelled]
-    batches = [pictures[start : start + 16] for start in range(0, len(pictures), 16)]
+    batch = stack(pictures, how)
     return Images(
-        np.concatenate([model.score(batch) for batch in batches]),
-        np.concatenate([measure_looks(*stack(batch, how)) for batch in batches]),
+        model.score(batch),
+        measure_looks(*batch),
         np.array([labels.names.index(name) for name in labelled.values()]),
     )
 
@@ -84,11 +84,10 @@ def store(path, model, labels, tows):
         for number, (name, images) in enumerate(tows.items(), 1):
             ledger.save_tow(TowRecord(number, name, name))
             ledger.save_folder(FolderRecord(number, number, "d000/h00", 0, 0, dating=Dating(2020, 0, 0)), TowSettings())
-            rows = [
-                Classified(number, f"{row:06}", 0, 0, row * 1000 // ROIS_PER_S, *look, 0, 0)
-                for row, look in enumerate(images.looks.tolist())
-            ]
-            ledger.record(rows, images.scores, [], {})
+            rows = np.arange(len(images.scores))
+            files = [np.full_like(rows, number), [f"{row:06}" for row in rows], 0 * rows, 0 * rows]
+            measures = np.pad(images.looks, [(0, 0), (0, 2)])
+            ledger.record(Classified(*files, rows * 1000 // ROIS_PER_S, measures, images.scores), [], {})
         Tallies(ledger, ShiftSettings()).save()
         Survey(database, Logbook(database), models).update()
 

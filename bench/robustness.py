@@ -12,7 +12,7 @@ from PIL import ImageEnhance, ImageFilter
 from plankwatch.classify.model import Model
 from plankwatch.read.decode import open_picture
 from plankwatch.read.folders import list_labelled
-from plankwatch.read.preprocess import preprocess
+from plankwatch.read.preprocess import preprocess, stack
 
 FAULTS = {
     "as they are": lambda picture: picture,
@@ -28,6 +28,6 @@ for fault, change in FAULTS.items():
     pictures = [change(open_picture(path)) for path in labelled]
     for model in models:
         prepared = [preprocess(picture, model.card.preprocessing) for picture in pictures]
-        scores = np.concatenate([model.score(prepared[i : i + 16]) for i in range(0, len(prepared), 16)])
+        scores = model.score(stack(prepared, model.card.preprocessing))
         found = np.array([c.name for c in model.card.classes])[scores.argmax(axis=1)]
         print(f"{model.name}, {fault}: {np.mean(found == list(labelled.values())):.1%}")

@@ -1,4 +1,4 @@
-"""Makes the reduced sets of docs/recipes.md from ZooLake.
+"""Makes the reduced sets of docs/figures.md from ZooLake.
 
 Usage: python bench/zoolake_sets.py ZOOLAKE OUTPUT
 

@@ -7,7 +7,10 @@ import hypothesis
 import pytest
 
 import rig
+from plankwatch.cli.tuning import tune_any_command
 from plankwatch.run.daemon import Daemon
+
+tune_any_command()
 
 _UNTIMED = {"deadline": None, "database": None, "suppress_health_check": list(hypothesis.HealthCheck)}
 hypothesis.settings.register_profile("long", max_examples=20_000, **_UNTIMED)  # pytest --hypothesis-profile long

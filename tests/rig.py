@@ -3,8 +3,10 @@
 import http.client
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -31,6 +33,8 @@ from plankwatch.read.preprocess import Preprocessing
 from plankwatch.run.daemon import Daemon
 from plankwatch.science.shift import ThresholdLaw
 from plankwatch.simulate.tow import rmc_sentence
+from plankwatch.store.blocks import HEADER_BYTES, torn_blocks
+from plankwatch.store.connections import log_of
 
 COPEPOD, DIATOM, SNOW = (200, 10, 10), (10, 200, 10), (10, 10, 200)
 DOUBTFUL_COPEPOD = (110, 100, 10)  # scores 0.731, below the filter
@@ -102,6 +106,35 @@ def rows(db, sql):
         return connection.execute(sql).fetchall()
 
 
+def rows_after_kill(db, sql):
+    """Where the kill has torn a checkpoint, this reads a mended copy, and leaves the file to the daemon."""
+    if not (torn := torn_blocks(db)):
+        return rows(db, sql)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(log_of(db), folder)
+        with open(copy := shutil.copy(db, folder), "r+b") as file:
+            for start, checksum in torn.items():
+                os.pwrite(file.fileno(), checksum, start)
+        return rows(copy, sql)
+
+
+def tear_checkpoint(db, rng):
+    """Checkpoint its log, and keep only some of the pages, without the header, as a power cut would."""
+    old, log = db.read_bytes(), log_of(db).read_bytes()
+    with duckdb.connect(db, config={"storage_compatibility_version": "v1.4.0"}) as sql:
+        sql.execute("CHECKPOINT")
+    new = db.read_bytes()
+    old, new = old.ljust(len(new), b"\0"), new + old[len(new) :]
+    log_of(db).write_bytes(log)
+
+    def spoils_a_checksum():
+        pages = (rng.choice((old, new))[start : start + 4096] for start in range(HEADER_BYTES, len(old), 4096))
+        db.write_bytes(old[:HEADER_BYTES] + b"".join(pages))
+        return torn_blocks(db)
+
+    assert any(spoils_a_checksum() for _ in range(50))
+
+
 @contextmanager
 def running(config):
     stop = Event()
@@ -124,7 +157,10 @@ def wait_until(condition):
 
 @contextmanager
 def subscriber(endpoint, topic=""):
-    """Yields a function that returns the next message of a topic that meets a condition."""
+    """Yields a function that returns the next message of a topic that meets a condition.
+
+    Any state may be sent twice, and topics lag behind one another. So say in the condition which state is meant.
+    """
     with zmq.Context() as context, context.socket(zmq.SUB) as socket:
         socket.setsockopt(zmq.RCVTIMEO, PATIENCE_S * 1000)
         socket.setsockopt(zmq.LINGER, 0)

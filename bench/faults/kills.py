@@ -1,4 +1,4 @@
-"""kill -9. The first function's 125 kills and the others' 25 each make 200."""
+"""kill -9. The first function's 125 kills and the others' 25 each make 225."""
 
 import shutil
 import time
@@ -18,7 +18,7 @@ def kill_at_work(voyage):
             announced = voyage.status(lambda status, before=stored: status["classified"] > before)["classified"]
             time.sleep(voyage.random.uniform(0, 0.2))
         voyage.kill()
-        [(stored,)] = voyage.rows("SELECT count(*) FROM results")
+        [(stored,)] = rig.rows_after_kill(voyage.db, "SELECT count(*) FROM results")
         assert stored >= announced, "A ROI that was announced is gone."
         interrupted += stored < len(voyage.labels)
     voyage.start()
@@ -34,6 +34,27 @@ def kill_in_checkpoint(voyage):
     voyage.start()
     voyage.recover()
     return f"{kills} kills, {hits} inside one"
+
+
+def kill_in_survey(voyage):
+    """Each tow's slices, places and estimates are made in a transaction beside the writer's."""
+    hits = 0
+    for _ in range(kills := voyage.size(25, 2)):
+        voyage.write(1000)
+        hits += _kill_inside(voyage, "flag_surveys many_checkpoints", 0.6, meanwhile=lambda: voyage.write(1))
+    voyage.start()
+    voyage.recover()
+    surveyed = _surveyed(voyage)
+    shutil.rmtree(voyage.db.parent)
+    voyage.start()
+    voyage.caught_up()
+    assert surveyed == _surveyed(voyage), "They differ from those of a run without kills."
+    return f"{kills} kills, {hits} inside one"
+
+
+def _surveyed(voyage):
+    estimates = "SELECT label, count, round(estimate, 3) FROM community"
+    return [voyage.rows(f"{sql} ORDER BY ALL") for sql in ("FROM slices", "FROM roi_places", estimates)]
 
 
 def kill_in_first_start(voyage):
@@ -59,7 +80,7 @@ def kill_in_migration(voyage):
         voyage.stop()
         shutil.copy(original, voyage.db)
         hits += _kill_inside(voyage, "later_version", 0.1)
-        [(version, columns)] = rig.rows(
+        [(version, columns)] = rig.rows_after_kill(
             voyage.db,
             "SELECT version, (SELECT count(*) FROM duckdb_columns() WHERE column_name = 'roi_px') FROM schema_version",
         )
@@ -70,14 +91,17 @@ def kill_in_migration(voyage):
     return f"{kills} kills, {hits} inside one, to a simulated version 2"
 
 
-def _kill_inside(voyage, injected, within_s):
+def _kill_inside(voyage, injected, within_s, meanwhile=lambda: None):
     for name in ("begun", "inside"):
         voyage.flag(name).unlink(missing_ok=True)
     voyage.start(injected)
     voyage.wait(voyage.flag("begun").exists)
-    time.sleep(voyage.random.uniform(0, within_s))
+    deadline = time.monotonic() + voyage.random.uniform(0, within_s)
+    while time.monotonic() < deadline:
+        meanwhile()
+        time.sleep(0.001)
     voyage.kill()
     return voyage.flag("inside").exists()
 
 
-FAULTS = [kill_at_work, kill_in_checkpoint, kill_in_first_start, kill_in_migration]
+FAULTS = [kill_at_work, kill_in_checkpoint, kill_in_survey, kill_in_first_start, kill_in_migration]

@@ -45,11 +45,26 @@ def torn_log(voyage):
     return f"{len(tears)} tears; every note and fix came back"
 
 
+def torn_checkpoint(voyage):
+    """Only some of its pages reach the disk. The ROIs' files are gone, so none of them can be classified again."""
+    for _ in range(tears := voyage.size(20, 1)):
+        voyage.start()
+        paths = voyage.write(voyage.random.randint(500, 2000))
+        voyage.caught_up()
+        voyage.kill()
+        for path in paths:
+            path.unlink()
+        rig.tear_checkpoint(voyage.db, voyage.random)
+        voyage.start()
+        assert "recovered" not in voyage.recover()["alarms"]
+        voyage.stop()
+    return f"{tears} tears, each with a wrong checksum"
+
+
 def disk_nearly_full(voyage):
     voyage.settings["files.least_free_mb"] = 20
     filler = _fill_disk(voyage, leave_bytes=10**7)
     assert "MB free" in voyage.alarm("disk")
-    time.sleep(0.5)
     voyage.write(500)
     voyage.send_fixes(10)
     voyage.note("written on a full disk")
@@ -143,4 +158,12 @@ def _survive_full_disk(voyage, leave_bytes, cause, *injected):
     assert ("database",) in voyage.rows("SELECT name FROM alarms")
 
 
-FAULTS = [torn_log, disk_nearly_full, disk_full_in_commit, disk_full_in_checkpoint, backup_and_restore, second_daemon]
+FAULTS = [
+    torn_log,
+    torn_checkpoint,
+    disk_nearly_full,
+    disk_full_in_commit,
+    disk_full_in_checkpoint,
+    backup_and_restore,
+    second_daemon,
+]

@@ -16,6 +16,8 @@ from plankwatch.files import draft_of
 from plankwatch.options import TableFormat
 from plankwatch.tables import FORMULA_START, csv_writer, distinct_names, write_rows
 
+BATCH_ROWS = 32_768
+
 
 def rows_of(reader: pa.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
     for batch in reader:

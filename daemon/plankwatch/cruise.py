@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self, get_args
 import duckdb
 import pyarrow as pa
 
+from plankwatch.batches import BATCH_ROWS
 from plankwatch.errors import PlankwatchError
 from plankwatch.options import NamedQuery
 from plankwatch.store import fixed
@@ -19,9 +20,10 @@ from plankwatch.store.selection import Selection
 if TYPE_CHECKING:
     import pandas as pd
 
-_BATCH_ROWS = 32_768
 _BY_TOW = ("profile", "rare")  # They can have millions of rows, which are sorted a tow at a time.
-_TOWS = "SELECT tow FROM tow_folders ORDER BY tow"
+_SMALL_TOW_ROIS = 30_000  # Planning a query costs as much as running it on so many, so such tows go together.
+_LARGE_TOWS = """SELECT tow FROM tow_folders
+                 WHERE (SELECT count(*) FROM results) > ? * (SELECT count(*) FROM tow_folders) ORDER BY tow"""
 
 
 class Cruise(ExitStack):
@@ -74,7 +76,7 @@ class Cruise(ExitStack):
                 connection.execute(statement)
             if (relation := connection.sql(statements[-1].query, params=parameters)) is None:
                 raise PlankwatchError("The query gives no table. End it with a SELECT.")
-            yield relation.to_arrow_reader(_BATCH_ROWS)
+            yield relation.to_arrow_reader(BATCH_ROWS)
 
     @contextmanager
     def stream_table(self, name: str, selection: Selection) -> Iterator[pa.RecordBatchReader]:
@@ -87,9 +89,10 @@ class Cruise(ExitStack):
 
             def batches() -> Iterator[pa.RecordBatch]:
                 for cruise, sql in self.connections.items():
-                    tows = sql.execute(_TOWS).fetchall() if name in _BY_TOW and not selection.tow else [[selection.tow]]
-                    for (tow,) in tows:
-                        for batch in fixed.relation(sql, name, **values | {"tow": tow}).to_arrow_reader(_BATCH_ROWS):
+                    by_tow = name in _BY_TOW and not selection.tow
+                    tows = sql.execute(_LARGE_TOWS, [_SMALL_TOW_ROIS]).fetchall() if by_tow else []
+                    for (tow,) in tows or [(selection.tow,)]:
+                        for batch in fixed.relation(sql, name, **values | {"tow": tow}).to_arrow_reader(BATCH_ROWS):
                             yield batch.add_column(0, "cruise", pa.repeat(cruise, len(batch))) if others else batch
 
             schema = schema.insert(0, pa.field("cruise", pa.string())) if others else schema

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from plankwatch.errors import PlankwatchError
 
+Stamp = tuple[int, int]  # what shows that a file has changed: its size in bytes and modification time in nanoseconds
+TRY_AGAIN: Stamp = (-1, 0)  # matches no file, so that the next full scan looks again
+
 
 @contextmanager
 def draft_of(path: Path, *, overwrite: bool = False, is_folder: bool = False) -> Iterator[Path]:
@@ -65,8 +68,7 @@ def free_bytes(path: Path) -> int | None:
     return None
 
 
-def stamp_of(status: os.stat_result) -> tuple[int, int]:
-    """What shows that a file has changed: its size in bytes and its modification time in nanoseconds."""
+def stamp_of(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns
 
 

@@ -14,6 +14,7 @@ from urllib.parse import quote
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from plankwatch.batches import BATCH_ROWS
 from plankwatch.errors import PlankwatchError
 from plankwatch.options import Bins
 from plankwatch.science.slices import TowSettings
@@ -22,7 +23,6 @@ from plankwatch.store.selection import Selection
 from plankwatch.store.sources import locate_tows
 
 Row = dict[str, Any]
-_BATCH_ROWS = 32_768
 _UNSAFE = re.compile(r'[<>:"/\\|?*%\x00-\x1f]|^\.|[. ]$')
 
 
@@ -51,7 +51,7 @@ class Job:
 
     def batches(self, query: str, **more: object) -> pa.RecordBatchReader:
         """On a cursor of their own, since a connection streams one result at a time."""
-        return fixed.relation(self.sql.cursor(), query, **self.selection.values() | more).to_arrow_reader(_BATCH_ROWS)
+        return fixed.relation(self.sql.cursor(), query, **self.selection.values() | more).to_arrow_reader(BATCH_ROWS)
 
     def roi_batches(self) -> Iterator[pa.RecordBatch]:
         """In order of tow and time. An hour at a time is sorted, so that memory does not grow with the cruise."""

@@ -75,7 +75,7 @@ def with_our_inputs(
     answers = helper.make_node("Cast", [graph.output[0].name], ["answers"], to=TensorProto.FLOAT)
     if graph.output[0].type.tensor_type.elem_type == TensorProto.FLOAT:
         answers = helper.make_node("Identity", answers.input, answers.output)
-    _append(graph, [answers], {"colour_matrix": matrix, "colour_offset": offset})
+    _append(graph, [answers], {"colour_matrix": matrix, "colour_offset": np.tile(offset, (side_px, 1))})
     return model
 
 

@@ -16,6 +16,7 @@ def tidy_graph(model: onnx.ModelProto, weights: Mapping[str, NDArray[np.float32]
     _fuse_hard_sigmoids(model.graph)
     _fuse_layer_normalisations(model.graph)
     _bypass_idle_reshapes(model.graph)
+    _widen_colour_constants(model.graph)
     del model.graph.value_info[:]
     drop_unused(model.graph)
     onnx.checker.check_model(model)
@@ -88,8 +89,27 @@ def _fuse_layer_normalisations(graph: onnx.GraphProto) -> None:
             node.CopyFrom(fused)
 
 
+def _widen_colour_constants(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime loops over what is broadcast, so scaling three colours at a time costs as much as a small network.
+
+    A constant that is as long as a row of the picture gives the same numbers.
+    """
+    shapes = _shapes_in_batch(graph)
+    colours = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer if tensor.dims == [3]}
+    for node in (node for node in graph.node if node.op_type in ("Add", "Sub", "Mul", "Div")):
+        shape = shapes.get(node.output[0], [])
+        if node.input[1] in colours and len(shape) == 3 and all(shape):
+            row, node.input[1] = np.tile(colours[node.input[1]], (shape[1], 1)), f"{node.output[0]}/row"
+            graph.initializer.append(numpy_helper.from_array(row, node.input[1]))
+
+
+def _shapes_in_batch(graph: onnx.GraphProto) -> dict[str, list[int]]:
+    """A length that is not known is 0."""
+    return {value.name: [d.dim_value for d in value.type.tensor_type.shape.dim[1:]] for value in graph.value_info}
+
+
 def _bypass_idle_reshapes(graph: onnx.GraphProto) -> None:
-    shapes = {value.name: [d.dim_value for d in value.type.tensor_type.shape.dim[1:]] for value in graph.value_info}
+    shapes = _shapes_in_batch(graph)
     same: dict[str, str] = {}
     for node in graph.node:
         node.input[:] = [same.get(name, name) for name in node.input]

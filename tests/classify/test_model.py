@@ -4,7 +4,7 @@ import pytest
 from plankwatch.classify import devices
 from plankwatch.classify.model import BUILT_IN, Model
 from plankwatch.errors import PlankwatchError
-from plankwatch.read.preprocess import preprocess
+from plankwatch.read.preprocess import preprocess, stack
 from rig import COPEPOD, DIATOM, SNOW, picture, put_roi, write_model
 
 
@@ -42,7 +42,8 @@ def test_a_gpu_sees_only_warmed_batch_sizes_and_padding_is_dropped(ship, monkeyp
     warmed = set(sizes)
     pictures = [preprocess(picture(colour), model.card.preprocessing) for colour in (SNOW, COPEPOD, DIATOM)] * 50
     for count in range(1, model.batch_size + 1):
-        assert model.score(pictures[:count]).argmax(axis=1).tolist() == ([2, 0, 1] * 50)[:count]
+        scores = model.score(stack(pictures[:count], model.card.preprocessing))
+        assert scores.argmax(axis=1).tolist() == ([2, 0, 1] * 50)[:count]
     assert set(sizes) == warmed == {1, 8, 32, 128}
 
 

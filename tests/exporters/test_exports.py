@@ -222,6 +222,13 @@ def test_the_report_has_the_totals_the_settings_and_nothing_from_elsewhere(cruis
         assert words in page
 
 
+def test_a_report_of_very_many_tows_keeps_its_tables_and_says_how_to_get_plots(cruise, tmp_path, monkeypatch):
+    monkeypatch.setattr("plankwatch_exporters.report.page.MOST_PLOTTED_TOWS", 1)
+    export("report", cruise.db, output := tmp_path / "report.html")
+    page = output.read_text()
+    assert (page.count("<td>copepod</td>"), page.count("<img"), page.count("`--tow` gives")) == (2, 1, 1)
+
+
 def test_nothing_is_overwritten_unasked_or_left_half_written(cruise, tmp_path):
     (folder := tmp_path / "out").mkdir()
     (output := folder / "out.zip").write_text("mine")

@@ -29,6 +29,15 @@ def test_large_weights_and_layer_normalisation_come_out_clean():
     assert "ReduceMean" not in operators
 
 
+def test_colours_are_scaled_a_row_at_a_time():
+    layers = keras.layers
+    scaling = layers.Lambda(lambda pixels: pixels * np.float32([1, 2, 3]) + np.float32([0.1, 0.2, 0.3]))
+    network, graph, logits = export(scaling, layers.Conv2D(4, 16), layers.Flatten())
+    assert logits == pytest.approx(np.array(network(PIXELS)), abs=1e-4)
+    shapes = [list(tensor.dims) for tensor in graph.initializer]
+    assert (shapes.count([16, 3]), shapes.count([3])) == (2, 0)
+
+
 @pytest.mark.parametrize("views", [2, 8])
 def test_views_are_averaged_inside_the_graph(views):
     network, _, logits = export(keras.layers.Flatten(), keras.layers.Dense(4), views=views)

@@ -9,6 +9,7 @@ from typing import get_args
 import duckdb
 import pandas as pd
 import pytest
+from pandas.testing import assert_frame_equal
 
 from plankwatch.cruise import Cruise
 from plankwatch.errors import PlankwatchError
@@ -16,6 +17,15 @@ from plankwatch.options import NamedQuery
 from rig import DOUBTFUL_COPEPOD, at, plankwatch, put, put_roi
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "ashore.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["profile", "rare"])
+def test_large_tows_one_at_a_time_give_what_small_ones_do_together(cruise, monkeypatch, name):
+    with Cruise(cruise.db) as stored:
+        together = stored.table(name, labels=["diatom"])
+        monkeypatch.setattr("plankwatch.cruise._SMALL_TOW_ROIS", 0)
+        assert len(together) > 1
+        assert_frame_equal(stored.table(name, labels=["diatom"]), together)
 
 
 def test_named_queries_give_what_the_views_do(cruise):

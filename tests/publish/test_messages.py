@@ -26,7 +26,7 @@ def test_status_keeps_coming_with_nothing_to_classify(ship):
 
 
 def test_live_messages_are_absolute_grouped_and_agree_with_the_database(ship):
-    began = datetime.now(UTC)
+    began = datetime.now(UTC).replace(microsecond=0)  # so that all ROIs are in one window
     settings = {"classes": {"groups": {"alive": ["copepod", "diatom"]}}}
     with ship.running(**settings) as daemon, subscriber(daemon.endpoint) as receive:
         receive("status")

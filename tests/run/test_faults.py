@@ -13,7 +13,8 @@ from rig import put
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_no_roi_is_lost_or_doubled(fault):
-    done = subprocess.run([sys.executable, campaign.__file__, "--quick", fault], capture_output=True, text=True)
+    command = [*campaign.into_namespace(), sys.executable, campaign.__file__, "--quick", fault]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode == campaign.NOT_RUN:
         pytest.skip(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr

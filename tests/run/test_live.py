@@ -11,8 +11,9 @@ import tifffile
 from numpy import asarray
 
 from plankwatch.autodeck.names import roi_path
+from plankwatch.autodeck.tree import walk
 from plankwatch.classify.model import Model
-from plankwatch.find import inbox
+from plankwatch.find import inbox, rounds
 from rig import DIATOM, SNOW, picture, put, put_roi, tiff, wait_until
 
 PATIENT = {"settle_s": 0.2, "give_up_s": 600}
@@ -36,6 +37,21 @@ def test_new_tow_day_and_hour_folders_are_found(ship):
             put_roi(ship.rois / tow, began + timedelta(hours=hours), index=index)
             wait_until(lambda expected=index + 1: daemon.status().classified == expected)
     assert ship.rows("SELECT tow, n FROM tows ORDER BY ALL") == [("vpr1", 5), ("vpr2", 1)]
+
+
+@pytest.mark.parametrize("folder_time_moves", [True, False])
+def test_a_roi_in_an_hour_that_has_gone_quiet_is_found(ship, monkeypatch, folder_time_moves):
+    monkeypatch.setattr(rounds, "_ACTIVE_S", 0)
+    monkeypatch.setattr(rounds.Rounds, "_sweep", lambda _: None)
+    hour = put_roi(ship.tow, began := now()).parent
+    if not folder_time_moves:
+        tree = walk(ship.rois)
+        monkeypatch.setattr(rounds, "walk", lambda _: tree)
+    with ship.running() as daemon:
+        wait_until(lambda: daemon.status().classified == 1)
+        time.sleep(1)
+        assert put_roi(ship.tow, began, index=1).parent == hour
+        wait_until(lambda: daemon.status().classified == 2)
 
 
 def header_first_tiff():
@@ -77,11 +93,11 @@ def test_a_fresh_file_goes_ahead_of_the_backlog(ship, monkeypatch):
 
     def held_score(model, pictures):
         gate.wait()
-        scored.extend(prepared.pixels[:3] for prepared in pictures)
+        scored.extend(map(bytes, pictures.pixels[:, 0, 0]))
         return score(model, pictures)
 
     monkeypatch.setattr(Model, "score", held_score)
-    monkeypatch.setattr("plankwatch.classify.devices.usable_cores", lambda: 2)
+    monkeypatch.setattr("plankwatch.run.pipeline.worker_threads", lambda: 1)
     with ship.running() as daemon:
         try:
             wait_until(lambda: daemon.status().backlog == backlog)
@@ -90,7 +106,7 @@ def test_a_fresh_file_goes_ahead_of_the_backlog(ship, monkeypatch):
         finally:
             gate.set()
         wait_until(lambda: daemon.status().classified == backlog + 1)
-    assert scored.index(bytes(DIATOM)) < backlog / 3
+    assert scored.index(bytes(DIATOM)) <= 64  # the batch that was in hand
 
 
 def test_a_burst_larger_than_the_queues_loses_and_doubles_nothing(ship, monkeypatch):

@@ -71,6 +71,6 @@ def test_far_too_many_discards_raise_the_alarm_and_withdraw_pure_until_they_have
         )
         assert "unsure" in receive("status", lambda status: "pictures" in status["alarms"])["alarms"]["pictures"]
         minute(3, [DIATOM] * 200)
-        receive("shift", diatom_is_pure)
+        receive("shift", lambda m: m["whole_tow"]["n"] == 600 and diatom_is_pure(m))
         receive("status", lambda status: "pictures" not in status["alarms"])
     assert ship.rows("SELECT changed FROM shift ORDER BY window_end") == [("community",), ("pictures",), ("community",)]

@@ -20,6 +20,7 @@ from rig import (
     put,
     put_frames,
     put_roi,
+    rows_after_kill,
     subscriber,
     undulating,
     wait_until,
@@ -58,7 +59,7 @@ def test_no_roi_is_lost_or_doubled_over_repeated_kills(ship, endpoint):
         with process(ship, endpoint), subscriber(endpoint, "status") as receive:
             announced = receive("status", lambda status, before=stored: status["classified"] > before)["classified"]
             time.sleep(rng.uniform(0, 0.05))
-        [(stored, distinct)] = ship.rows("SELECT count(*), count(DISTINCT path) FROM rois")
+        [(stored, distinct)] = rows_after_kill(ship.db, "SELECT count(*), count(DISTINCT path) FROM rois")
         assert announced <= stored == distinct
         interrupted += stored < len(expected)
     assert interrupted, "No kill came in the middle of the work."

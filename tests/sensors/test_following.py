@@ -39,7 +39,8 @@ def test_a_growing_frame_log_is_followed_past_a_half_written_line(ship):
     with ship.running(frame_volume_ml=1000.0, year=began.year) as daemon, subscriber(daemon.endpoint) as receive:
         assert receive("concentration")["volume_m3"] == pytest.approx(0.003)
         append(log, line[32:] + line)
-        assert receive("concentration")["depth_m"] == pytest.approx(57, abs=0.001)
+        grown = receive("concentration", lambda message: message["volume_m3"] > 0.0035)
+        assert grown["depth_m"] == pytest.approx(57, abs=0.001)
     assert ship.rows(FRAMES) == [(4,)]
 
 

@@ -29,7 +29,7 @@ def test_doubtful_rois_follow_the_community_and_a_sure_one_stays(ship):
     put_diatom_bloom(ship.tow)
     with ship.running(frame_volume_ml=100) as daemon, subscriber(daemon.endpoint) as receive:
         counts = receive("counts", lambda m: sum(c["estimate"] or 0 for c in m["classes"]) > 399.5)
-        water = receive("concentration")
+        water = receive("concentration", lambda m: m["volume_m3"] and sum(c["count"] for c in m["classes"]) == 400)
     [(count, estimate, low, high)] = ship.rows(
         "SELECT count, estimate, estimate_low, estimate_high FROM community WHERE label = 'copepod'"
     )

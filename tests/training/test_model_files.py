@@ -130,6 +130,23 @@ def test_int8_is_written_only_if_it_stays_accurate(images, tmp_path):
     assert not (tmp_path / "no.onnx").exists()
 
 
+def test_first_layers_that_int8_would_ruin_stay_in_fp32(images, tmp_path):
+    """The first adds a large bias, and the second takes it off again."""
+    graph = onnx.load(write_foreign(tmp_path / "plain.in", bias=5000))
+    graph.graph.initializer.append(numpy_helper.from_array(np.eye(3, dtype=np.float32)[..., None, None], "same"))
+    graph.graph.initializer.append(numpy_helper.from_array(np.full(3, -5000, np.float32), "back"))
+    graph.graph.node[0].output[0] = "layer0"
+    for number in range(1, 12):
+        inputs = [f"layer{number - 1}", "same", *["back"] * (number == 1)]
+        graph.graph.node.insert(number, helper.make_node("Conv", inputs, [f"layer{number}"]))
+    graph.graph.node[12].input[0] = "layer11"
+    onnx.save(graph, tmp_path / "deep.in")
+    adopt(tmp_path / "deep.in", NAMES, Habits("0..1"), images, tmp_path / "deep")
+    card = rework(str(tmp_path / "deep"), images, tmp_path / "deep8.onnx", precision="int8", say=(said := []).append)
+    assert card.validation.accuracy == 1
+    assert any("but for the first 2 of 12 convolutions" in line for line in said)
+
+
 def test_the_gate_notices_the_loss_of_one_rare_class():
     truth = np.array([0] * 998 + [1] * 2)
     with pytest.raises(PlankwatchError, match=r"macro F1 from 1.000 to 0.499"):

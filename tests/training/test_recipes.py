@@ -1,6 +1,7 @@
 """Every recipe, from random weights and at its smallest size, so that nothing is downloaded."""
 
 import pytest
+import tensorflow as tf
 
 from plankwatch.classify.evaluation import evaluate
 from plankwatch.classify.model import Model
@@ -11,6 +12,14 @@ from rig import put_roi
 from sorted_images import sort_images
 
 LEAST_SIDES_PX = {"Xception": 71, "InceptionV3": 75, "InceptionResNetV2": 75, "DINOv2Small": 28}
+
+
+@pytest.fixture(autouse=True)
+def unoptimised_graphs():
+    """Each graph runs once or twice here, which does not repay TensorFlow for optimising it."""
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
 @pytest.mark.parametrize("name", sorted(RECIPES.keys() - {"default"}))

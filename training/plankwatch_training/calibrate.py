@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from plankwatch.classify.calibration import Calibration
-from plankwatch.classify.card import ModelCard
+from plankwatch.classify.card import Calibration, ModelCard
 from plankwatch.classify.classes import Labels, ModelClass
 from plankwatch.read.preprocess import Batch, Preprocessing
 from plankwatch.science.estimate import doubtful_share, fit_reference, probabilities_of

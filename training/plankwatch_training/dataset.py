@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +74,7 @@ def load_dataset(
         _check_classes(found, extra, sources)
         if find_margin and (share := find_middle_share(found)) < 1:
             say(f"The objects lie in the middle {share:.0%} of these ROIs, so the rest is cut off (--middle-share).")
-            how = how.model_copy(update={"middle_share": share})
+            how = replace(how, middle_share=share)
         pictures = prepare_pictures(found + extra, how, file, say)
 
     rows = distinct_rows(pictures, say)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from plankwatch.errors import PlankwatchError
 from plankwatch.read.preprocess import Preprocessing
@@ -189,11 +189,11 @@ def recipe_named(name: str, changes: Changes | None = None) -> Recipe:
         )
         for step in recipe.steps
     )
-    how = {"side_px": changes.side_px, "middle_share": changes.middle_share}
+    how: dict[str, Any] = {"side_px": changes.side_px, "middle_share": changes.middle_share}
     return replace(
         recipe,
         weights=changes.weights or recipe.weights,
-        preprocessing=recipe.preprocessing.model_copy(update={key: value for key, value in how.items() if value}),
+        preprocessing=replace(recipe.preprocessing, **{key: value for key, value in how.items() if value}),
         steps=steps,
         batch_size=changes.batch_size or recipe.batch_size,
         least_batches=0 if changes.epochs else recipe.least_batches,

@@ -27,6 +27,7 @@ from plankwatch_training.progress import Say
 
 GATE_IMAGES, GATE_ACCURACY, GATE_MACRO_F1, GATE_CHANGED = 200, 0.005, 0.01, 0.02
 _RANGE_IMAGES = 200
+_SPARED_SHARES = (0, 0.1, 0.17, 0.25)
 
 
 def rework(
@@ -54,13 +55,29 @@ def rework(
         if precision in ("fp16", "int8"):
             if len(logits) < GATE_IMAGES:
                 raise PlankwatchError(f"{images} has {len(logits)} images, and the accuracy gate needs {GATE_IMAGES}.")
-            examples = data.pictures.batches(data.validation[:: len(logits) // _RANGE_IMAGES], 4)
-            model = to_fp16(model) if precision == "fp16" else to_int8(model, examples)
-            before, logits = logits, validation_logits(model, data, opened.provider)
-            say(check_gate(before.argmax(axis=1), logits.argmax(axis=1), data.truth[data.validation], precision))
+            model, logits = _shrink(model, logits, data, precision, opened.provider, say)
         changed = {"precision": precision or provenance.precision, "calibrated_on": opened.provider}
         kept = {"notice": card.notice, "curves": card.curves, "merges": card.merges}
         return finish(model, logits, data, card.classes, provenance.model_copy(update=changed), draft, **kept)
+
+
+def _shrink(
+    model: onnx.ModelProto, before: NDArray[np.float32], data: Dataset, precision: Precision, provider: str, say: Say
+) -> tuple[onnx.ModelProto, NDArray[np.float32]]:
+    """The first form that passes the gate, with its logits. In int8, ever more of the first layers are spared."""
+    convolutions = sum(node.op_type == "Conv" for node in model.graph.node) if precision == "int8" else 0
+    for spared in sorted({int(share * convolutions) for share in _SPARED_SHARES}):
+        examples = data.pictures.batches(data.validation[:: len(before) // _RANGE_IMAGES], 4)
+        shrunk = to_fp16(model) if precision == "fp16" else to_int8(model, examples, spared)
+        logits = validation_logits(shrunk, data, provider)
+        form = f"{precision} but for the first {spared} of {convolutions} convolutions" if spared else precision
+        try:
+            say(check_gate(before.argmax(axis=1), logits.argmax(axis=1), data.truth[data.validation], form))
+        except PlankwatchError as error:
+            refusal = error
+        else:
+            return shrunk, logits
+    raise refusal
 
 
 def check_gate(before: NDArray[np.intp], after: NDArray[np.intp], truth: NDArray[np.intp], precision: str) -> str:

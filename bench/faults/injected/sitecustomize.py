@@ -1,4 +1,4 @@
-"""The faults that cannot be had for real. Python runs this at the start of the daemon and of its decoders."""
+"""The faults that cannot be had for real. Python runs this at the start of the daemon and of its readers."""
 
 import ctypes
 import os
@@ -6,6 +6,8 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+
+IS_READER = "plankwatch.read.readers" in sys.orig_argv
 
 
 def flag(name):
@@ -46,10 +48,13 @@ def no_events():
 
 
 def impatient():
-    from plankwatch.read import isolated
-    from plankwatch.run import lookout, pipeline, service
+    from plankwatch.read import haul
 
-    lookout.HUNG_S, service.PATIENCE_S, isolated.TIME_LIMIT_S, pipeline._MARK_EVERY_S = 2, 2, 2, 0.2
+    haul.TIME_LIMIT_S = 2
+    if not IS_READER:
+        from plankwatch.run import lookout, pipeline, service
+
+        lookout.HUNG_S, service.PATIENCE_S, pipeline._MARK_EVERY_S = 2, 2, 0.2
 
 
 def many_checkpoints():
@@ -71,6 +76,16 @@ def flag_checkpoints():
     connections._WRITING["checkpoint_threshold"] = "1B"
     wrap(ledger.Ledger, "_add")(lambda original, *arguments: (original(*arguments), enter())[0])
     wrap(ledger.Ledger, "record")(lambda original, *arguments: (original(*arguments), flag("inside").unlink(True))[0])
+
+
+def flag_surveys():
+    """They follow one another without a pause, so that they meet the writer's commits and checkpoints."""
+    from plankwatch.pace import Pace
+    from plankwatch.run import surveyor
+    from plankwatch.store import database
+
+    surveyor._POLL_S, surveyor.Pace = 0.001, lambda *_: Pace(0, 0)
+    flagged(database.Database, "side_transaction")
 
 
 def later_version():
@@ -154,5 +169,5 @@ def fragile_decoder():
 
 
 for wanted in os.environ["INJECTED"].split():
-    if wanted == "fragile_decoder" or "plankwatch.read.isolated" not in sys.orig_argv:
+    if not IS_READER or wanted in ("fragile_decoder", "hanging_share", "impatient"):
         globals()[wanted]()

@@ -11,9 +11,12 @@ _LINE = re.compile(r"\s*ctd(\d{8}):(.*)", re.ASCII)
 
 def parse_frame(line: str) -> tuple[int, list[float]] | None:
     """The frame's time of day in ms, and its sensor values. A frame whose sensors failed was still taken."""
-    if not (match := _LINE.match(line)) or int(match[1]) >= DAY_MS:
+    if not (match := _LINE.match(line)) or (clock_ms := int(match[1])) >= DAY_MS:
         return None
-    return int(match[1]), [_number(text) for text in match[2].split(",")]
+    try:
+        return clock_ms, list(map(float, match[2].split(",")))
+    except ValueError:
+        return clock_ms, list(map(_number, match[2].split(",")))
 
 
 def frame_line(clock_ms: int, values: Sequence[float]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from plankwatch.autodeck.names import DAY_FOLDER, FRAME_LOG, HOUR_FOLDER, NOT_TOW_DATA
 from plankwatch.errors import PlankwatchError
-from plankwatch.files import stamp_of
+from plankwatch.files import Stamp, stamp_of
 
 _MAX_DEPTH = 5
 
@@ -24,7 +24,7 @@ class HourFolder(NamedTuple):
 
 class FrameLog(NamedTuple):
     path: str
-    stamp: tuple[int, int]  # size and modification time
+    stamp: Stamp
 
 
 class Tree(NamedTuple):

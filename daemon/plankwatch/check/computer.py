@@ -9,6 +9,7 @@ from pathlib import Path
 
 from plankwatch.alarms import Alarms
 from plankwatch.check.findings import Finding
+from plankwatch.classify.devices import usable_cores
 from plankwatch.classify.model import Model
 from plankwatch.config import Config
 from plankwatch.errors import PlankwatchError
@@ -16,8 +17,8 @@ from plankwatch.files import free_bytes
 from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP
 from plankwatch.page.server import listen
 from plankwatch.publish.publisher import Publisher
-from plankwatch.read.preprocess import Prepared
-from plankwatch.store.connections import TornLogError, open_for_reading
+from plankwatch.read.preprocess import blank_batch
+from plankwatch.store.connections import TornError, open_for_reading
 from plankwatch.store.models import check_classes
 
 NETWORK_FILE_SYSTEMS = ("cifs", "smb3", "nfs", "nfs4", "fuse.sshfs", "9p")
@@ -50,7 +51,7 @@ def check_database(config: Config, model: Model | None, *, is_running: bool) -> 
                 check_classes(sql, path, model)
             [(rois,)] = sql.execute("SELECT count(*) FROM results").fetchall()
     except PlankwatchError as error:
-        return Finding("warn" if isinstance(error, TornLogError) else "FAIL", "database", str(error))
+        return Finding("warn" if isinstance(error, TornError) else "FAIL", "database", str(error))
     return Finding("ok", "database", f"{path} holds {rois:,} ROIs.")
 
 
@@ -66,16 +67,22 @@ def check_disk(config: Config, model: Model, days: float, rate_per_s: float) -> 
     return Finding("ok", "disk", text)
 
 
-def check_speed(model: Model, picture: Prepared, rate_per_s: float) -> Iterator[Finding]:
+def pictures_per_s(model: Model, seconds: float) -> float:
+    """Inference alone, on every core."""
+
     def count(_: int) -> int:
         scored = 0
-        while time.monotonic() < started + _TIMED_S:
-            scored += len(model.score([picture] * model.batch_size))
+        while time.monotonic() < started + seconds:
+            scored += len(model.score(batch))
         return scored
 
-    started = time.monotonic()
-    with ThreadPoolExecutor(model.threads) as threads:
-        per_s = sum(threads.map(count, range(model.threads))) / (time.monotonic() - started)
+    batch, started = blank_batch(model.batch_size, model.card.preprocessing), time.monotonic()
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        return sum(threads.map(count, range(usable_cores()))) / (time.monotonic() - started)
+
+
+def check_speed(model: Model, rate_per_s: float) -> Iterator[Finding]:
+    per_s = pictures_per_s(model, _TIMED_S)
     if model.gpu_problem:
         yield Finding("FAIL", "device", f'{model.gpu_problem} Or set device = "cpu".')
     text = f"The model alone scores {per_s:,.0f} ROIs a second on {model.provider}."

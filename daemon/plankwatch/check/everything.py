@@ -5,14 +5,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from PIL import Image
-
 from plankwatch.check import computer, instrument
 from plankwatch.check.findings import Finding
 from plankwatch.config import Config
 from plankwatch.errors import PlankwatchError
 from plankwatch.publish.monitor import ask_status
-from plankwatch.read.preprocess import preprocess
 from plankwatch.run.root import watched_root
 from plankwatch.run.setup import Setup, set_up
 from plankwatch.store.database import Database
@@ -47,7 +44,6 @@ def _with_model(setup: Setup, scratch: Database, days: float, rate_per_s: float)
     config, root, model, labels = setup
     text = f"{model.name} ({model.sha256[:12]}) has {len(labels.names)} classes."
     yield Finding("warn", "model", f"{text} {model.card.notice}") if model.card.notice else Finding("ok", "model", text)
-    sample = None
     try:
         watched_root(root, may_be_away=False)
     except PlankwatchError as error:
@@ -60,6 +56,5 @@ def _with_model(setup: Setup, scratch: Database, days: float, rate_per_s: float)
         if sample:
             yield instrument.check_time(setup, tree, sample, scratch)
         yield instrument.check_volume(config, tree)
-    picture = sample.picture if sample else preprocess(Image.new("RGB", (100, 100)), model.card.preprocessing)
-    yield from computer.check_speed(model, picture, rate_per_s)
+    yield from computer.check_speed(model, rate_per_s)
     yield computer.check_disk(config, model, days, rate_per_s)

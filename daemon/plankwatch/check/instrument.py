@@ -15,12 +15,10 @@ from plankwatch.autodeck.tree import HourFolder, Tree, walk
 from plankwatch.check.computer import mount_of
 from plankwatch.check.findings import Finding, duration
 from plankwatch.config import Config
-from plankwatch.errors import UndatedFolderError, UnusableImageError
+from plankwatch.errors import UndatedFolderError
 from plankwatch.files import printable
 from plankwatch.find.register import Register
-from plankwatch.read.decode import read_file
-from plankwatch.read.isolated import Decoder
-from plankwatch.read.preprocess import Prepared, preprocess
+from plankwatch.read.readers import Readers
 from plankwatch.run.crew import Crew
 from plankwatch.run.setup import Setup
 from plankwatch.science.filters import judge
@@ -47,7 +45,6 @@ class Sample(NamedTuple):
     name: str
     clock_ms: int
     written_s: float
-    picture: Prepared
 
 
 def check_share(root: Path) -> tuple[Finding, Tree]:
@@ -68,18 +65,16 @@ def check_share(root: Path) -> tuple[Finding, Tree]:
 
 def check_roi(setup: Setup, tree: Tree) -> tuple[Finding, Sample | None]:
     problem = "There is no ROI to try. Let Autodeck save a few, on deck if need be, and check again."
-    with closing(Decoder()) as decoder:
+    with closing(Readers(setup.model.card.preprocessing, setup.root)) as readers:
         for place, name, clock_ms in _newest_rois(tree):
-            try:
-                data, status = read_file(f"{place.path}/{name}", setup.root)
-                picture = preprocess(decoder.decode(data).picture, setup.model.card.preprocessing)
-            except (OSError, UnusableImageError) as error:
-                cause = error.strerror if isinstance(error, OSError) else error
-                problem = f"{printable(place.path)}/{name}: {cause}. Check the share's permissions and Autodeck."
+            [(_, ([reading], picture, _))] = readers.read([path := f"{place.path}/{name}"])
+            if reading.problem:
+                problem = f"{printable(path)}: {reading.problem}. Check the share's permissions and Autodeck."
                 continue
-            [index], [probability], _ = judge(setup.model.score([picture]), setup.labels.filters)
-            text = f"{name} ({picture.width_px} × {picture.height_px} px) is {setup.labels.classes[index].label}"
-            sample = Sample(place, name, clock_ms, status.st_mtime, picture)
+            [index], [probability], _ = judge(setup.model.score(picture), setup.labels.filters)
+            [(width_px, height_px)] = picture.size_px
+            text = f"{name} ({width_px:.0f} × {height_px:.0f} px) is {setup.labels.classes[index].label}"
+            sample = Sample(place, name, clock_ms, reading.stamp[1] / 1e9)
             return Finding("ok", "ROI", f"{text}, with probability {probability:.2f}."), sample
     return Finding("FAIL", "ROI", problem), None
 

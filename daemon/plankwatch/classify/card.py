@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
-from plankwatch.classify.calibration import Calibration
-from plankwatch.classify.classes import Labels, ModelClass
+from plankwatch.classify.classes import ModelClass
 from plankwatch.errors import PlankwatchError
 from plankwatch.model_options import Precision
 from plankwatch.read.preprocess import Preprocessing
+from plankwatch.science.filters import FilterCurve
+from plankwatch.science.looks import UsualLooks
 from plankwatch.science.quality import Quality
 from plankwatch.science.shift import ThresholdLaw
 
@@ -23,6 +24,16 @@ class LawCheck(BaseModel, frozen=True):
     sample_size: int
     success_share: float  # of communities whose pure classes, if any, had a mean precision over 90%
     pure_share: float  # of the accepted living ROIs that were in pure classes
+
+
+class Calibration(BaseModel, frozen=True):
+    """Each list has a value for each class."""
+
+    reference: list[float]  # the shares of the classes that the scores assume
+    doubtful_share: float
+    discard_rates: list[float]  # under the model's own filters, by most likely class
+    curves: list[FilterCurve]
+    looks: UsualLooks | None = None
 
 
 class Provenance(BaseModel, frozen=True):
@@ -72,17 +83,6 @@ class ModelCard(BaseModel, frozen=True):
         own = {c.name: c for c in self.classes}
         former = {old: own[new] for new, olds in self.merges.items() for old in olds}
         return {c.label: c for c in reversed(self.classes)} | former | own
-
-    def recalls(self, labels: Labels) -> dict[str, float | None]:
-        """Each label's recall in validation. For a group that was made later, it is at least this."""
-        measured = {c.label: c for c in self.validation.classes} if self.validation else {}
-        recalls = {}
-        for name in labels.names:
-            members = {own.label for own, now in zip(self.classes, labels.classes, strict=True) if now.label == name}
-            parts = [measured[label] for label in members & measured.keys()]
-            support = sum(part.support for part in parts)
-            recalls[name] = sum((part.recall or 0) * part.support for part in parts) / support if support else None
-        return recalls
 
 
 def read_card(metadata: Mapping[str, str], name: str) -> ModelCard:

@@ -16,6 +16,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def worker_threads() -> int:
+    """How many should have a batch read and then score it. One more than the cores fills the gaps between the two."""
+    return usable_cores() + 1
+
+
 def gpu_present() -> bool:
     """Whether the computer has an NVIDIA card, with or without a working driver."""
     return any(Path("/dev").glob("nvidia[0-9]*")) or any(

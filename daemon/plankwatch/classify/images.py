@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,15 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plankwatch.classify.classes import Labels
-from plankwatch.classify.devices import usable_cores
+from plankwatch.classify.devices import usable_cores, worker_threads
 from plankwatch.classify.model import Model
-from plankwatch.errors import PlankwatchError, UnusableImageError
+from plankwatch.errors import PlankwatchError
 from plankwatch.files import draft_of, printable
-from plankwatch.read.decode import open_picture
 from plankwatch.read.folders import list_images
-from plankwatch.read.preprocess import preprocess, stack
+from plankwatch.read.readers import Readers
 from plankwatch.science.filters import judge
-from plankwatch.science.looks import measure_looks
 from plankwatch.tables import csv_writer
 
 _BATCHES_AHEAD = 256
@@ -26,7 +26,7 @@ _BATCHES_AHEAD = 256
 class Scored(NamedTuple):
     paths: list[Path]
     scores: NDArray[np.uint16]
-    looks: NDArray[np.int64]
+    measures: NDArray[np.int64]
 
 
 class Prediction(NamedTuple):
@@ -39,22 +39,24 @@ class Prediction(NamedTuple):
 def score_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]) -> Iterator[Scored]:
     """Batches in the order of `paths`. A file that cannot be used is named to `say` and left out."""
 
-    def score(start: int) -> Scored | None:
-        usable, pictures = [], []
-        for path in paths[start : start + model.batch_size]:
-            try:
-                pictures.append(preprocess(open_picture(path), model.card.preprocessing))
-                usable.append(path)
-            except UnusableImageError as error:
-                say(f"Left out {printable(path)}: {error}.")
-        if not usable:
-            return None
-        return Scored(usable, model.score(pictures), measure_looks(*stack(pictures, model.card.preprocessing)))
+    def score(start: int) -> list[Scored]:
+        scored = []
+        for some, haul in readers.read(paths[start : start + model.batch_size]):
+            usable = []
+            for path, reading in zip(some, haul.readings, strict=True):
+                if reading.problem:
+                    say(f"Left out {printable(path)}: {reading.problem}.")
+                else:
+                    usable.append(path)
+            if usable:
+                scored.append(Scored(usable, model.score(haul.pictures), haul.measures))
+        return scored
 
     starts = range(0, len(paths), model.batch_size)
-    with ThreadPoolExecutor(usable_cores()) as threads:
+    readers = Readers(model.card.preprocessing, most=usable_cores())
+    with ThreadPoolExecutor(worker_threads()) as threads, closing(readers):
         for first in range(0, len(starts), _BATCHES_AHEAD):
-            yield from filter(None, threads.map(score, starts[first : first + _BATCHES_AHEAD]))
+            yield from chain.from_iterable(threads.map(score, starts[first : first + _BATCHES_AHEAD]))
 
 
 def classify_images(paths: Sequence[Path], model: Model, say: Callable[[str], None]) -> Iterator[Prediction]:

@@ -1,7 +1,10 @@
 """A model file, opened and ready to score pictures."""
 
 import hashlib
+import threading
+import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,12 @@ from plankwatch.classify.card import read_card
 from plankwatch.classify.seal import is_intact
 from plankwatch.errors import PlankwatchError, UnusableScoresError
 from plankwatch.options import Device
-from plankwatch.read.preprocess import Batch, Prepared, stack
+from plankwatch.read.preprocess import Batch, blank_batch
 from plankwatch.science.filters import quantise
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("models/*.onnx"))}
-_CPU_BATCH = 16  # Larger batches fall out of the processor's cache.
+_CPU_RUN = 8  # pictures. More fall out of the processor's cache.
+_CPU_BATCH, _CPU_BATCH_S = 64, 0.05  # at most, so that a fresh file has little ahead of it
 _CUDA_BATCHES = (1, 8, 32, 128)  # Each new size stalls a GPU, so batches are padded to sizes that it has seen.
 
 
@@ -45,7 +49,8 @@ class Model:
         self.gpu_problem: str | None = None
         self._padded_sizes: Sequence[int] = ()
         self._needs_gpu = device == "cuda"
-        self._warm_up(1)
+        self._gpu_turn = threading.Lock()
+        self._cpu_batch = min(_CPU_BATCH, 1 + int(_CPU_BATCH_S / max(min(self._warm_up(1), self._warm_up(1)), 1e-6)))
         if device == "cuda" or (device == "auto" and devices.gpu_present()):
             self._move_to_gpu()
         if self._needs_gpu and self.gpu_problem:
@@ -58,18 +63,13 @@ class Model:
     @property
     def batch_size(self) -> int:
         """The most pictures that one call should be given."""
-        return max(self._padded_sizes, default=_CPU_BATCH)
+        return max(self._padded_sizes, default=self._cpu_batch)
 
-    @property
-    def threads(self) -> int:
-        """How many threads should score at once. On a GPU, a second one stacks its batch while the first runs."""
-        return 2 if self._padded_sizes else devices.usable_cores()
-
-    def score(self, pictures: Sequence[Prepared]) -> NDArray[np.uint16]:
+    def score(self, batch: Batch) -> NDArray[np.uint16]:
         """Every class's score for each picture, as (n, classes)."""
-        size = next((size for size in self._padded_sizes if size >= len(pictures)), len(pictures))
-        padded = [*pictures, *[pictures[0]] * (size - len(pictures))]
-        return quantise(self.probabilities(stack(padded, self.card.preprocessing))[: len(pictures)])
+        most = max(self._padded_sizes, default=min(_CPU_RUN, self._cpu_batch))
+        runs = (batch.take(slice(first, first + most)) for first in range(0, len(batch.pixels), most))
+        return quantise(np.concatenate([self.probabilities(self._padded(run))[: len(run.pixels)] for run in runs]))
 
     def probabilities(self, batch: Batch) -> NDArray[np.float32]:
         """If the GPU fails on a batch that the CPU can score, the CPU takes over for good."""
@@ -88,7 +88,8 @@ class Model:
 
     def _run(self, session: Any, batch: Batch) -> NDArray[np.float32]:
         try:
-            probabilities: NDArray[np.float32] = session.run(["scores"], batch._asdict())[0]
+            with nullcontext() if session is self._on_cpu else self._gpu_turn:
+                probabilities: NDArray[np.float32] = session.run(["scores"], batch._asdict())[0]
         except Exception as error:
             raise PlankwatchError(f"The model {self.name} failed on {session.get_providers()[0]}: {error}") from error
         expected = (len(batch.pixels), len(self.card.classes))
@@ -110,6 +111,13 @@ class Model:
     def _leave_gpu(self, problem: str) -> None:
         self._session, self._padded_sizes, self.gpu_problem = self._on_cpu, (), problem
 
-    def _warm_up(self, size: int) -> None:
-        side = self.card.preprocessing.side_px
-        self.probabilities(stack([Prepared(bytes(side * side * 3), side, side)] * size, self.card.preprocessing))
+    def _padded(self, batch: Batch) -> Batch:
+        count = len(batch.pixels)
+        size = next((size for size in self._padded_sizes if size >= count), count)
+        return batch if size == count else batch.take([row % count for row in range(size)])
+
+    def _warm_up(self, size: int) -> float:
+        """Returns the seconds of CPU time that it took."""
+        started = time.thread_time()
+        self.probabilities(blank_batch(size, self.card.preprocessing))
+        return time.thread_time() - started

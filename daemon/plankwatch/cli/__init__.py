@@ -7,6 +7,7 @@ import typer
 
 from plankwatch.cli import analysis, at_sea, corrections, model_files, models, rehearsal, results, training, upkeep
 from plankwatch.cli.terminal import say
+from plankwatch.cli.tuning import tune_any_command
 from plankwatch.errors import PlankwatchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -31,6 +32,7 @@ def _options(
 
 
 def main() -> None:
+    tune_any_command()
     try:
         app(prog_name="plankwatch")
     except PlankwatchError as error:

@@ -25,6 +25,7 @@ from plankwatch.cli.terminal import (
     start_logging,
     stop_on_signals,
 )
+from plankwatch.cli.tuning import tune_daemon
 from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device, LogFormat
 
@@ -69,6 +70,7 @@ def run(
     """Classify a tow as Autodeck writes it. SIGHUP reloads the settings and the model."""
     stop = stop_on_signals()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    tune_daemon()
     from plankwatch.config_file import load_config
 
     flags = {"rois": rois, "model": model, "db": db, "year": year, "day_base": day_base, "device": device}

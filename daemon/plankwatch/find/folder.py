@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from plankwatch.autodeck import clock
 from plankwatch.autodeck.names import RoiName, is_meant_as_roi, parse_roi_name
 from plankwatch.autodeck.tree import HourFolder
-from plankwatch.files import printable, stamp_of
+from plankwatch.files import TRY_AGAIN, Stamp, printable, stamp_of
 from plankwatch.find.register import Register
 from plankwatch.find.sighting import Sighting
 from plankwatch.store.ledger import Ledger
-from plankwatch.store.records import OTHER_MODEL, TRY_AGAIN, Stamp
+from plankwatch.store.records import OTHER_MODEL
 
 _NOT_WRITTEN_AGAIN = "gone since its hour was written anew, as by a second extraction"
 

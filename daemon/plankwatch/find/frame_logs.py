@@ -15,8 +15,8 @@ from plankwatch.errors import UndatedFolderError, UnusableLogError
 from plankwatch.files import lies_within, printable
 from plankwatch.find.register import Register
 from plankwatch.sensors.follow import Passage, read_on
-from plankwatch.sensors.readings import Readings
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.readings import Readings
 
 
 class FrameLogs:

@@ -15,6 +15,8 @@ class Inbox:
         self._fresh: deque[Sighting] = deque()
         self._backlog: deque[Sighting] = deque()
         self._filled = threading.Condition()
+        self._is_closed = False
+        self._is_held = False
 
     def __len__(self) -> int:
         return len(self._fresh) + len(self._backlog)
@@ -30,8 +32,22 @@ class Inbox:
             return [self._backlog.pop() for _ in range(len(self._backlog) - BACKLOG_LIMIT)]
 
     def take(self, most: int, timeout_s: float) -> list[Sighting]:
-        """Whatever is waiting, up to `most`, the newest fresh file first. Waits only if there is nothing."""
+        """Whatever is waiting, up to `most`, the newest fresh file first. Waits only if there is none to take."""
         with self._filled:
-            self._filled.wait_for(self.__len__, timeout_s)
+            self._filled.wait_for(lambda: (len(self) and not self._is_held) or self._is_closed, timeout_s)
+            if self._is_held:
+                return []
             taken = [self._fresh.pop() for _ in range(min(most, len(self._fresh)))]
             return taken + [self._backlog.popleft() for _ in range(min(most - len(taken), len(self._backlog)))]
+
+    def hold(self, is_held: bool) -> None:
+        """While it is held, nothing is taken, even by those who were already waiting."""
+        with self._filled:
+            self._is_held = is_held
+            self._filled.notify(len(self))
+
+    def close(self) -> None:
+        """Nobody waits any longer."""
+        with self._filled:
+            self._is_closed = True
+            self._filled.notify_all()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from plankwatch.autodeck.names import RoiName
-from plankwatch.store.records import TRY_AGAIN, Stamp
+from plankwatch.files import TRY_AGAIN, Stamp
 
 
 @dataclass(eq=False, slots=True)
@@ -27,3 +27,7 @@ class Sighting:
     last_look: object = None
     still_since: float = 0.0  # on the monotonic clock
     wait_s: float | None = None  # until it should be read again; None if it is gone
+
+    @property
+    def path(self) -> str:
+        return f"{self.folder_path}/{self.name}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import anyio
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
@@ -16,6 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from plankwatch.autodeck import clock
+from plankwatch.classify.calibration import recalls
 from plankwatch.classify.card import ModelCard
 from plankwatch.classify.classes import Labels
 from plankwatch.errors import DatabaseError, PlankwatchError, UnusableImageError
@@ -23,7 +24,7 @@ from plankwatch.page.plots import Choice, Json, Plots
 from plankwatch.page.review import Decisions, Id, ReviewApi, Screen, Undoing
 from plankwatch.page.thumbnails import thumbnail
 from plankwatch.page.wording import describe_shift, doubts
-from plankwatch.run.bulletin import Bulletin
+from plankwatch.publish.messages import ConcentrationMessage, ShiftMessage, StatusMessage
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
 from plankwatch.store.entries import Entries, NoteKind
@@ -31,6 +32,16 @@ from plankwatch.store.ledger import Ledger
 
 _Depth = Annotated[int, Field(ge=-20, le=11_000)]
 _THUMBNAIL_PATIENCE_S = 2.0  # A share that hangs must not use up the browser's connections.
+
+
+class Bulletin(Protocol):
+    """The daemon's present state."""
+
+    concentration: ConcentrationMessage | None
+
+    def status(self) -> StatusMessage: ...
+
+    def shift_of(self, tow: str) -> ShiftMessage | None: ...
 
 
 class _View(BaseModel, extra="forbid"):
@@ -76,7 +87,7 @@ class Api:
     caption: str
 
     def __post_init__(self) -> None:
-        self._recalls = self.card.recalls(self.labels)
+        self._recalls = recalls(self.card, self.labels)
 
     def app(self, free_token: str | None) -> Starlette:
         """`free_token` is given to whoever loads the page."""

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plankwatch.science.slices import start_of_last_ms
+from plankwatch.science.steps import depth_step_m, time_step_s
 from plankwatch.store import fixed
 from plankwatch.store.database import Database
 from plankwatch.store.survey import Survey
 
-_STEPS_S = (1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400)
-_STEPS_M = (1, 2, 5, 10, 20, 50, 100, 500)
-_COLUMNS, _ROWS, _LINE_POINTS = 120, 30, 600
+_COLUMNS, _LINE_POINTS = 120, 600
 _IN_USE_S = 30.0
 _MOST_KEPT = 40
 Json = dict[str, Any]
@@ -72,7 +71,7 @@ class Plots:
         first_ms, last_ms = self._db.outdated.spans_ms[choice.tow_id]
         since_ms = first_ms if choice.span_s is None else max(first_ms, start_of_last_ms(choice.span_s, last_ms))
         seconds = max(1, (last_ms - since_ms) / 1000)
-        line_step_ms = _round_up(seconds / _LINE_POINTS, _STEPS_S) * 1000
+        line_step_ms = time_step_s(seconds / _LINE_POINTS) * 1000
         values = {"tow": choice.tow, "since_ms": since_ms, "step_ms": line_step_ms, "replicates": True}
         with self._db.snapshot() as sql:
             tables = {name: fixed.rows(sql, name, **values) for name in ("classes", "left_out", "newest_rois")}
@@ -83,14 +82,14 @@ class Plots:
         # A step of two legs holds every depth, so the vehicle's rise and fall does not show as a change in the water.
         leg_s = float(np.median(whole["seconds"])) if whole["seconds"] else 0
         cycle_s = 1.8 * leg_s if len(whole["seconds"]) >= 6 else 0
-        step_s = _round_up(max(seconds / _COLUMNS, cycle_s, min(10, seconds / 10)), _STEPS_S)
+        step_s = time_step_s(max(seconds / _COLUMNS, cycle_s, min(10, seconds / 10)))
         undulates = 2 <= len(legs["seconds"]) <= _COLUMNS and max(legs["seconds"]) <= 4 * leg_s
         return {
             "since_ms": since_ms,
             "until_ms": last_ms,
             "line_step_ms": line_step_ms,
             "column_s": None if undulates else step_s,
-            "step_m": _round_up(max(lines["path"]["depth_m"], default=0) / _ROWS, _STEPS_M),
+            "step_m": depth_step_m(max(lines["path"]["depth_m"], default=0)),
             "usual_depths_m": _usual_depths_m(whole["top_m"], whole["bottom_m"]),
             **settings,
             **tables,
@@ -110,10 +109,6 @@ class Plots:
             if len(self._kept) > _MOST_KEPT:
                 del self._kept[next(iter(self._kept))]
             return kept.value
-
-
-def _round_up(wanted: float, steps: tuple[int, ...]) -> int:
-    return next((step for step in steps if step >= wanted), steps[-1] * math.ceil(wanted / steps[-1]))
 
 
 def _usual_depths_m(tops_m: list[float], bottoms_m: list[float]) -> tuple[int, int]:

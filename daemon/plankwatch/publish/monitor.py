@@ -20,14 +20,14 @@ _LINE_EVERY_S = 2.0
 _ANSWER_S = 3.0
 
 
-def frames(endpoint: str, done: Callable[[], bool]) -> Iterator[list[bytes]]:
+def frames(endpoint: str, done: Callable[[], bool], topic: str = "") -> Iterator[list[bytes]]:
     """What has arrived, four times a second, and once more after `done`. It reconnects by itself."""
     with zmq.Context() as context, context.socket(zmq.SUB) as socket:
         socket.setsockopt(zmq.LINGER, 0)
         socket.setsockopt(zmq.MAXMSGSIZE, 10_000_000)
         socket.setsockopt(zmq.HEARTBEAT_IVL, 2000)
         socket.setsockopt(zmq.HEARTBEAT_TIMEOUT, 6000)
-        socket.subscribe("")
+        socket.subscribe(topic)
         try:
             socket.connect(endpoint)
         except zmq.ZMQError as error:
@@ -45,7 +45,7 @@ def ask_status(database: Path) -> StatusMessage | None:
     """Of the daemon that writes this database, whatever its ports are. None if there is no answer."""
     deadline = time.monotonic() + _ANSWER_S
     with suppress(FileNotFoundError), status_endpoint(database) as endpoint:
-        for arrived in frames(endpoint, lambda: time.monotonic() >= deadline):
+        for arrived in frames(endpoint, lambda: time.monotonic() >= deadline, "status"):
             for message in map(decode, reversed(arrived)):
                 if isinstance(message, StatusMessage) and message.state == "running":
                     return message

@@ -64,14 +64,15 @@ class Publisher:
             for message in compose() if self._is_bound else ():
                 self._socket.send(encode(message))
 
-    def has_new_subscriber(self) -> bool:
+    def new_subscriptions(self) -> set[bytes]:
+        """The topics, or beginnings of topics, that have been asked for since the last call."""
         if awaited := self._awaited:
             self._retries.run_if_due(lambda: self.bind(awaited, patient=True))
-        joined = False
+        notes = []
         with self._lock:
             while self._socket.poll(0):
-                joined |= self._socket.recv().startswith(b"\x01")
-        return joined
+                notes.append(self._socket.recv())
+        return {note[1:] for note in notes if note.startswith(b"\x01")}
 
     def close(self) -> None:
         with self._lock:

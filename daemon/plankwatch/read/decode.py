@@ -69,9 +69,11 @@ def decode_plainly(data: bytes) -> Decoded | None:
 
 
 def decode(data: bytes) -> Decoded:
+    return decode_plainly(data) or decode_generally(data)
+
+
+def decode_generally(data: bytes) -> Decoded:
     """Decode every pixel. Sixteen-bit samples keep their high byte, so bit depth does not change a picture."""
-    if decoded := decode_plainly(data):
-        return decoded
     try:
         with Image.open(io.BytesIO(data), formats=("TIFF", "PNG", "JPEG", "BMP", "GIF", "WEBP")) as image:
             return Decoded(_as_rgb(image), surely_whole=_has_directory_last(image))

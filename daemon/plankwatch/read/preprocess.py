@@ -1,12 +1,12 @@
 """The one preprocessing function, shared by training and every way of classifying."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageStat
-from pydantic import BaseModel, Field
 
 from plankwatch.model_options import Fill, Fit, Resampling
 
@@ -17,15 +17,22 @@ _RESAMPLING = {
 }
 
 
-class Preprocessing(BaseModel, frozen=True, extra="forbid"):
-    """How a model wants its pictures. It travels in the model file."""
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a model wants its pictures. It travels in the model file. Readers start sooner without pydantic."""
 
-    side_px: int = Field(ge=16, le=1024)
+    __pydantic_config__ = {"extra": "forbid"}
+
+    side_px: int
     fit: Fit = "stretch"
     fill: Fill = "edge"
     resampling: Resampling = "bilinear"
-    middle_share: float = Field(1, gt=0, le=1)  # of the ROI's length that is kept, for cameras with wide margins
+    middle_share: float = 1.0  # of the ROI's length that is kept, for cameras with wide margins
     channels: Literal["RGB"] = "RGB"
+
+    def __post_init__(self) -> None:
+        if not (16 <= self.side_px <= 1024 and 0 < self.middle_share <= 1):
+            raise ValueError("side_px must be from 16 to 1024, and middle_share over 0 and at most 1.")
 
 
 class Prepared(NamedTuple):
@@ -41,6 +48,9 @@ class Batch(NamedTuple):
 
     pixels: NDArray[np.uint8]  # (n, side, side, 3)
     size_px: NDArray[np.float32]  # (n, 2): the original width and height, which scaling would otherwise lose
+
+    def take(self, rows: Sequence[int] | slice) -> "Batch":
+        return Batch(self.pixels[rows], self.size_px[rows])
 
 
 def preprocess(picture: Image.Image, how: Preprocessing) -> Prepared:
@@ -66,6 +76,10 @@ def stack(pictures: Sequence[Prepared], how: Preprocessing) -> Batch:
     pixels = np.frombuffer(b"".join(picture.pixels for picture in pictures), np.uint8)
     sizes = np.array([(picture.width_px, picture.height_px) for picture in pictures], np.float32)
     return Batch(pixels.reshape(-1, how.side_px, how.side_px, 3), sizes.reshape(-1, 2))
+
+
+def blank_batch(size: int, how: Preprocessing) -> Batch:
+    return stack([Prepared(bytes(how.side_px**2 * 3), how.side_px, how.side_px)] * size, how)
 
 
 def edge_colour(picture: Image.Image) -> tuple[int, ...]:

@@ -15,6 +15,7 @@ from plankwatch.errors import PlankwatchError
 from plankwatch.files import printable
 from plankwatch.read.ecotaxa_labels import validated_labels
 from plankwatch.sensors.files import LogFiles
+from plankwatch.store.connections import open_for_reading
 from plankwatch.store.corrections import Corrections
 from plankwatch.store.database import Database
 from plankwatch.store.entries import Entries
@@ -116,10 +117,9 @@ def amend(config: Config, wishes: Wishes | None = None, say: Callable[[str], Non
             problems = LogFiles(config.log_sources, logbook, Alarms()).read_all(threading.Event())
             for (name,) in sorted(set(database.rows(_LOG_NAMES)) - before):
                 corrections.note("log", None, name)
-        Survey(database, logbook, models).update()
-        with database.snapshot() as sql:
-            logs = [Log(*row) for row in sql.execute(_LOGS).fetchall()]
-            coverage = [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()]
+    with open_for_reading(config.db) as sql:
+        logs = [Log(*row) for row in sql.execute(_LOGS).fetchall()]
+        coverage = [Coverage(*row) for row in sql.execute(_COVERAGE).fetchall()]
     return Amended(corrections.number if corrections.steps else None, logs, coverage, list(problems.values()))
 
 

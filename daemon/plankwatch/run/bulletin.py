@@ -87,9 +87,9 @@ class Bulletin:
 
     def beat(self) -> None:
         """Greet a new subscriber, or keep the heartbeat."""
-        if self._publisher.has_new_subscriber():
+        if (topics := self._publisher.new_subscriptions()) - {b"status"}:
             self._publisher.send(self._everything)
-        elif time.monotonic() >= self._status_due:
+        elif topics or time.monotonic() >= self._status_due:
             self._status_due = time.monotonic() + _HEARTBEAT_S
             self._publisher.send(lambda: [self.status()])
 

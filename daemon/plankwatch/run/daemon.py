@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from plankwatch.page.server import PageServer
 
 log = structlog.get_logger()
-_TICK_S = 0.05
+_TICK_S = 0.125  # An idle daemon spends most of its time on waking up.
 _RETRY_S = (1.0, 30.0)  # after a failed commit: at first, and at most
 _NEED_RESTART = ("db", "publish", "http", "http_names", "feeds")
 
@@ -129,7 +129,7 @@ class Daemon:
         config, model = setup.config, setup.model
         with ExitStack() as on_failure:
             database = on_failure.enter_context(closing(Database(config.db)))
-            database.limit_memory()
+            database.run_lean()
             self._journal = self._journal or Journal(database)
             pipeline = Pipeline(setup, database, self._journal, self._publisher, self._alarms)
             on_failure.pop_all()
@@ -153,7 +153,7 @@ class Daemon:
 
     def _supervise(self, stop: threading.Event) -> None:
         wait_s = _RETRY_S[0]
-        while not stop.wait(_TICK_S):
+        while not stop.wait(_TICK_S / 4 if self._once else 2 * _TICK_S):
             setup = self._pipeline.setup
             self._lookout.look()
             if self._once and (lack := lack_of_room(setup.config)):

@@ -40,8 +40,9 @@ class Lookout:
 
     def _look(self, is_paused: bool) -> None:
         pipeline, alarms = self._pipeline, self._alarms
-        alarms.set("disk", lack := lack_of_room(pipeline.setup.config))
-        pipeline.stages.is_held = lack is not None
+        lack = lack_of_room(pipeline.setup.config)
+        pipeline.inbox.hold(lack is not None)
+        alarms.set("disk", lack)
         problem = pipeline.setup.model.gpu_problem
         alarms.set("gpu", problem and f"A GPU is present, but the CPU is classifying. {problem}")
 

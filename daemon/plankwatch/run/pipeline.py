@@ -9,20 +9,22 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from plankwatch.alarms import AFTERMATH_S, Alarms
-from plankwatch.classify.devices import usable_cores
+from plankwatch.classify.devices import usable_cores, worker_threads
 from plankwatch.find.events import watch
 from plankwatch.find.finder import Finder
 from plankwatch.find.frame_logs import FrameLogs
 from plankwatch.find.inbox import Inbox
 from plankwatch.find.register import Register
+from plankwatch.find.rounds import Rounds
 from plankwatch.pace import Pace
 from plankwatch.progress import Progress
 from plankwatch.publish.publisher import Publisher
+from plankwatch.read.readers import Readers
 from plankwatch.run.bulletin import Bulletin
 from plankwatch.run.crew import Crew, Job
 from plankwatch.run.setup import Setup
-from plankwatch.run.stages import Stages
 from plankwatch.run.surveyor import Surveyor
+from plankwatch.run.workers import Workers
 from plankwatch.run.writer import Writer
 from plankwatch.sensors.files import LogFiles
 from plankwatch.store.database import Database
@@ -59,13 +61,14 @@ class Pipeline:
         logbook = Logbook(database)
         self._entries = entries = Entries(database, logbook, journal, config.alerts.per_m3)
         self._survey = survey = Survey(database, logbook, models)
-        self._inbox = inbox = Inbox()
+        self.inbox = inbox = Inbox()
         register = Register(root, config, ledger, logbook, self.alarms)
         frame_logs = FrameLogs(root, register, logbook, self.alarms)
-        self._finder = finder = Finder(root, register, ledger, frame_logs, inbox, self.alarms, progress)
+        rounds = Rounds(root, register, ledger, frame_logs, inbox, progress)
+        self._finder = finder = Finder(rounds, frame_logs, self.alarms, progress)
         self._log_files = LogFiles(config.log_sources, logbook, self.alarms)
         self.bulletin = bulletin = Bulletin(publisher, setup, finder, logbook, self.alarms)
-        self.stages = Stages(setup, inbox, finder.defer, self.alarms, progress)
+        self._workers = Workers(setup, inbox, finder.defer, self.alarms, progress)
         self._writer = Writer(ledger, config.shift, finder, bulletin, self.alarms)
         self._surveyor = Surveyor(database, survey, ledger, entries, bulletin, self.alarms, config.alerts.window_s)
         self._marked = 0
@@ -82,9 +85,10 @@ class Pipeline:
     def start(self, *, once: bool, is_watched: bool) -> None:
         """With `once` it stops by itself. `is_watched` if anyone could see concentrations before then."""
         self.crew.do(lambda _: self._recover())
-        stages, progress = self.stages, self.progress
-        jobs: list[Job] = [partial(self._find, once), partial(self._writer.run, stages.scored, self._inbox, progress)]
-        jobs += [stages.read] * min(8, max(2, usable_cores() // 2)) + [stages.score] * self.setup.model.threads
+        (_, root, model, _), workers, progress = self.setup, self._workers, self.progress
+        readers = Readers(model.card.preprocessing, root, most=max(2, usable_cores()), ready=1 if once else 2)
+        jobs: list[Job] = [partial(self._find, once), partial(self._writer.run, workers.scored, self.inbox, progress)]
+        jobs += [partial(workers.end_waits, readers), *[partial(workers.run, readers)] * worker_threads()]
         if is_watched:
             jobs.append(partial(self._surveyor.run, progress))
         if not once:

@@ -22,6 +22,7 @@ from plankwatch.store.database import Database
 from plankwatch.store.sources import locate_tows
 
 _COMMIT_EVERY = 5000  # ROIs
+_EXCHANGE = ("choose_replacements", "retire_results", "drop_results", "install_results", "drop_installed")
 
 
 class Outcome(NamedTuple):
@@ -64,13 +65,7 @@ def _reclassify_tow(database: Database, model: Model, model_id: int, tow: str, s
     if not missing:
         with database.transaction() as sql:
             for hour in hours:
-                for step in (
-                    "choose_replacements",
-                    "retire_results",
-                    "drop_results",
-                    "install_results",
-                    "drop_installed",
-                ):
+                for step in _EXCHANGE:
                     fixed.rows(sql, step, model_id=model_id, **hour)
             for row in fixed.rows(sql, "set_tow_model", model_id=model_id, tow=tow):
                 database.outdated.mark(row["tow_id"])
@@ -80,7 +75,7 @@ def _reclassify_tow(database: Database, model: Model, model_id: int, tow: str, s
 def _store(database: Database, model: Model, model_id: int, folder_id: int, paths: list[Path]) -> int:
     if not (batches := list(score_images(paths, model, lambda _: None))):
         return 0
-    scores, looks = (np.concatenate([getattr(batch, part) for batch in batches]) for part in ("scores", "looks"))
+    scores, looks = (np.concatenate([getattr(batch, part) for batch in batches]) for part in ("scores", "measures"))
     new = {
         "name": [path.name for batch in batches for path in batch.paths],
         "class_index": scores.argmax(axis=1),

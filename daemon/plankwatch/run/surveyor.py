@@ -23,7 +23,7 @@ from plankwatch.store.ledger import Ledger
 from plankwatch.store.survey import Survey
 
 log = structlog.get_logger()
-_POLL_S = 0.1
+_POLL_S = 0.25
 _MOST_PASS_S = 2.0  # so that a cruise of old tows to work through does not hold up the live one
 
 
@@ -65,12 +65,12 @@ class Surveyor:
             {*changed, *(spans_ms.keys() - self._newest_faults.keys())}, key=lambda each: each != tow_id
         ):
             self._post_findings(each)
-        if tow_id in changed:
-            self._changed = time.monotonic()
         newest = self._bulletin.concentration
         if changed or not newest:
             newest = self._measure(self._ledger.tows[tow_id].name, spans_ms[tow_id][1])
             self._bulletin.announce(newest)
+        if tow_id in changed:
+            self._changed = time.monotonic()
         is_stale = time.monotonic() - self._changed > self._window_s
         self._check_alerts(newest, is_stale=is_stale)
         fault = None if is_stale else PICTURE_FAULTS.get(self._newest_faults[tow_id] or "")

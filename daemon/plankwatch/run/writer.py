@@ -19,14 +19,14 @@ from plankwatch.find.inbox import Inbox
 from plankwatch.find.sighting import Sighting
 from plankwatch.progress import Progress
 from plankwatch.run.bulletin import Bulletin
-from plankwatch.run.stages import Scored
 from plankwatch.run.tow_report import TowReport
+from plankwatch.run.workers import Scored
 from plankwatch.store.ledger import Ledger
 from plankwatch.store.records import Classified, Counts, Rejected
 from plankwatch.store.tallies import Tallies
 
 log = structlog.get_logger()
-_WAIT_S = 0.1
+_WAIT_S = 0.5
 _BACKLOG_GATHER_S = 0.2  # Each commit costs as much as several ROIs, which a backlog's throughput would feel.
 _MOST_BATCHES = 256
 _SHIFTS_EVERY_S = 1.0
@@ -73,14 +73,12 @@ class Writer:
     def _commit(self, batches: Sequence[Scored]) -> None:
         rois = [sighting for batch in batches for sighting in batch.sightings]
         rejects = [sighting for batch in batches for sighting in batch.rejects]
-        looks = [look for batch in batches for look in batch.looks]
         replaced = defaultdict(list)
         for sighting in (*rois, *rejects):
             if sighting.replaces:
                 replaced[sighting.folder_id].append(sighting.name)
         added, withdrawn = self._ledger.record(
-            [_classified(sighting, look) for sighting, look in zip(rois, looks, strict=True)],
-            np.concatenate([batch.scores for batch in batches]),
+            _classified(rois, [batch for batch in batches if batch.sightings]) if rois else None,
             [Rejected(s.folder_id, s.name, *s.stamp, s.reason or "") for s in rejects],
             replaced,
         )
@@ -91,7 +89,7 @@ class Writer:
             self._check_clock(rois, added)
         self._post(changed, len(rois), live=any(s.appeared_ms and not s.replaces for s in rois))
         if new := next((s for s in rejects if not s.replaces), None):
-            path = printable(f"{new.folder_path}/{new.name}")
+            path = printable(new.path)
             log.warning("Rejected a file", path=path, reason=new.reason, in_rejects_view=self._ledger.rejected)
 
     def _post(self, tow_ids: Iterable[int], added: int, *, live: bool = False) -> None:
@@ -114,9 +112,16 @@ class Writer:
             self._alarms.set("clock", message if error_ms > clock.TOLERANCE_MS else None)
 
 
-def _classified(sighting: Sighting, look: Sequence[int]) -> Classified:
-    assert sighting.roi, "A file without a time is rejected unread."
-    return Classified(sighting.folder_id, sighting.name, *sighting.stamp, sighting.roi.clock_ms, *look)
+def _classified(rois: Sequence[Sighting], batches: Sequence[Scored]) -> Classified:
+    return Classified(
+        [sighting.folder_id for sighting in rois],
+        [sighting.name for sighting in rois],
+        [sighting.stamp[0] for sighting in rois],
+        [sighting.stamp[1] for sighting in rois],
+        [sighting.roi.clock_ms for sighting in rois if sighting.roi],  # A file without one is rejected unread.
+        np.concatenate([batch.measures for batch in batches]),
+        np.concatenate([batch.scores for batch in batches]),
+    )
 
 
 def _gather(scored: queue.Queue[Scored], inbox: Inbox) -> list[Scored]:
@@ -129,4 +134,4 @@ def _gather(scored: queue.Queue[Scored], inbox: Inbox) -> list[Scored]:
             if not len(inbox) or any(sighting.appeared_ms for sighting in batches[-1].sightings):
                 deadline = 0
             batches.append(scored.get(timeout=max(0, deadline - time.monotonic())))
-    return batches
+    return [batch for batch in batches if batch.sightings or batch.rejects]

@@ -3,11 +3,11 @@
 Each ROI is compared with the calibration images of its own class, so other animals alone change nothing here.
 """
 
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from plankwatch.science.series import Floats
 
@@ -18,10 +18,12 @@ _LIMITS = np.array([0.25, 0.2, 0.3])  # for the logarithms of light, sharpness a
 _CLASS_DRIFT = 0.3  # of a class's spread, by which its mean wanders without any fault
 _DARK = -1.6  # a fifth of the usual light
 _SPECK_SHARE = 0.15
+_AS_ONE_NUMBER = 2 ** np.array([54, 46, 23, 0])  # Sorting rows of looks is many times slower.
 _SPECK_TOLERANCES = np.array([2, 3, 2, 2])
 
 
-class UsualLooks(BaseModel, frozen=True):
+@dataclass(frozen=True)
+class UsualLooks:
     """Of calibration images by most likely class: the logarithms of light, sharpness and size."""
 
     counts: list[int]
@@ -51,7 +53,9 @@ def measure_looks(pixels: NDArray[np.uint8], size_px: NDArray[np.floating]) -> N
     first = np.diff(green, axis=2)
     second = np.diff(first, axis=2)
     ratio = (np.einsum("nyx,nyx->n", second, second) + 1) / (np.einsum("nyx,nyx->n", first, first) + 1)
-    stored = _STEPS * np.column_stack([np.log1p(green.std(axis=(1, 2))), np.log(ratio) + 6])
+    green -= green.mean(axis=(1, 2), keepdims=True)
+    spread = np.sqrt(np.einsum("nyx,nyx->n", green, green) / green[0].size)
+    stored = _STEPS * np.column_stack([np.log1p(spread), np.log(ratio) + 6])
     return np.column_stack([np.rint(stored).clip(0, 255), size_px]).astype(np.int64)
 
 
@@ -59,7 +63,7 @@ def usual_looks(looks: NDArray[np.int64], class_index: NDArray[np.intp], classes
     counts, means = _by_class(logs := _logarithms(looks), class_index, classes)
     squares = ((logs - means[class_index]) ** 2).sum(axis=0) / max(1, len(logs) - np.count_nonzero(counts))
     spreads = np.sqrt(squares).clip(min=1 / _STEPS)
-    return UsualLooks(counts=counts.tolist(), means=means.round(3).tolist(), spreads=spreads.round(3).tolist())
+    return UsualLooks(counts.tolist(), list(map(tuple, means.round(3).tolist())), tuple(spreads.round(3).tolist()))
 
 
 def judge_pictures(
@@ -106,8 +110,9 @@ def _changes(looks: NDArray[np.int64], class_index: NDArray[np.intp], usual: Usu
 
 def _speck_share(looks: NDArray[np.int64]) -> float:
     """The largest share of ROIs that look all but the same."""
-    kinds, counts = np.unique(looks[:: 1 + len(looks) // 1000], axis=0, return_counts=True)
-    commonest = kinds[np.argsort(-counts, kind="stable")[:3]]
+    some = looks[:: 1 + len(looks) // 1000]
+    _, first, counts = np.unique(some @ _AS_ONE_NUMBER, return_index=True, return_counts=True)
+    commonest = some[first[np.argsort(-counts, kind="stable")[:3]]]
     return float((np.abs(looks - commonest[:, None]) <= _SPECK_TOLERANCES).all(axis=2).mean(axis=1).max())
 
 

@@ -10,8 +10,8 @@ from plankwatch.errors import UnusableLogError
 from plankwatch.sensors import cells
 from plankwatch.sensors.follow import Passage
 from plankwatch.sensors.header import name_columns
-from plankwatch.sensors.readings import Readings
 from plankwatch.sensors.table import add_row, no_readings
+from plankwatch.store.readings import Readings
 from plankwatch.store.records import LogKind
 
 _CELL_CHARACTERS = 11  # Wide values touch their neighbours.

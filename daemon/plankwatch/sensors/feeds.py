@@ -12,10 +12,10 @@ from plankwatch.config import LogSource
 from plankwatch.errors import DatabaseError, UnusableLogError
 from plankwatch.sensors.follow import Passage, lines_of
 from plankwatch.sensors.nmea import parse_nmea, stated_instant_ms
-from plankwatch.sensors.readings import Readings
 from plankwatch.sensors.table import parse_table
 from plankwatch.store.entries import write_readings
 from plankwatch.store.journal import Journal
+from plankwatch.store.readings import Readings
 from plankwatch.store.records import LogKind
 
 SILENCE_S = 20.0

@@ -9,15 +9,15 @@ from functools import partial
 from plankwatch.alarms import Alarms
 from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
-from plankwatch.files import printable, stamp_of
+from plankwatch.files import Stamp, printable, stamp_of
 from plankwatch.progress import Progress
 from plankwatch.sensors.cnv import is_cnv, parse_cnv
 from plankwatch.sensors.follow import Passage, read_on
 from plankwatch.sensors.nmea import is_nmea, parse_nmea
-from plankwatch.sensors.readings import Readings
 from plankwatch.sensors.table import parse_table
 from plankwatch.store.logbook import Logbook
-from plankwatch.store.records import LogKind, Stamp
+from plankwatch.store.readings import Readings
+from plankwatch.store.records import LogKind
 
 _POLL_S = 0.5
 

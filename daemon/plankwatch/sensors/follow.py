@@ -1,5 +1,6 @@
 """Reads on in a file that may be growing, or may have been replaced."""
 
+import codecs
 import os
 import time
 import zlib
@@ -7,10 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from plankwatch.errors import UnusableLogError
-from plankwatch.files import stamp_of
-from plankwatch.sensors.readings import Readings
+from plankwatch.files import TRY_AGAIN, stamp_of
 from plankwatch.store.logbook import Logbook
-from plankwatch.store.records import TRY_AGAIN, LogRecord
+from plankwatch.store.readings import Readings
+from plankwatch.store.records import LogRecord
 
 _CHUNK_BYTES = 1_000_000
 _HEAD_BYTES = 64_000
@@ -30,7 +31,7 @@ class Passage(NamedTuple):
 
 
 def lines_of(data: bytes) -> list[str]:
-    return [line.decode("utf-8-sig", "replace") for line in data.splitlines()]
+    return [line.decode(errors="replace") for line in data.replace(codecs.BOM_UTF8, b"").splitlines()]
 
 
 def read_on(path: str, log: LogRecord, parse: Callable[[Passage], Readings], logbook: Logbook, *, final: bool) -> bool:

@@ -14,7 +14,7 @@ from plankwatch.config import LogSource
 from plankwatch.errors import UnusableLogError
 from plankwatch.sensors import cells
 from plankwatch.sensors.follow import Passage
-from plankwatch.sensors.readings import POSITION, Readings
+from plankwatch.store.readings import POSITION, Readings
 
 _ANY_SENTENCE = re.compile(r"\$[A-Z]{5},")
 _USEFUL = re.compile(r"\$[A-OQ-Z][A-Z](GGA|RMC|GLL|GNS|ZDA),[^$*\s]*(\*[0-9A-Fa-f]{2})?")
@@ -79,11 +79,11 @@ def stated_instant_ms(lines: Sequence[str], source: LogSource) -> int | None:
 
 def _parse(text: str, kind: str) -> tuple[int | None, int | None, tuple[float, float] | None]:
     sentence = pynmea2.parse(text)
-    clock_ms = clock_ms_of(sentence.timestamp) if sentence.timestamp else None
+    clock_ms = clock_ms_of(moment) if (moment := sentence.timestamp) else None  # Each access parses the field.
     day_ms = None
     if kind in ("RMC", "ZDA"):
         with suppress(*_GARBLED):  # A receiver that has just started knows no date.
-            day_ms = _midnight_ms(sentence.datestamp) if sentence.datestamp.year < 2200 else None
+            day_ms = _midnight_ms(day) if (day := sentence.datestamp).year < 2200 else None
     if kind == "ZDA" or not sentence.lat or not _has_fix(sentence, kind):
         return clock_ms, day_ms, None
     if sentence.lat_dir not in ("N", "S") or sentence.lon_dir not in ("E", "W") or not sentence.lon:

@@ -10,7 +10,7 @@ from plankwatch.science.slices import CHANNELS
 from plankwatch.sensors import cells
 from plankwatch.sensors.follow import Passage
 from plankwatch.sensors.header import Header, cells_of, find_header, number_columns
-from plankwatch.sensors.readings import POSITION, Readings
+from plankwatch.store.readings import POSITION, Readings
 from plankwatch.store.records import LogKind
 
 _UNIT_ROWS = 3  # DSHIP has two more header rows, for each column's kind and unit.

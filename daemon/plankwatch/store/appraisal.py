@@ -20,6 +20,7 @@ from plankwatch.store.models import StoredModel
 from plankwatch.store.observations import Columns, periods_ms
 
 MINUTE_MS = 60_000
+APPRAISED = {"slice_counts": "minute_end", "sample_residuals": "minute_end", "picture_steps": "step_end"}
 _CONTEXT_MS = 600_000
 _SUMS = ("count", "accepted", "eighths", "excess", "shortfall")
 _ROIS = """
@@ -42,8 +43,7 @@ class Appraisal:
     """The rows from `since_ms` on, which must be the start of a minute. Each table's first column is its time."""
 
     def __init__(self, model: StoredModel, shift: ShiftSettings, places: Columns, since_ms: int) -> None:
-        self.since_ms = since_ms
-        self.tables: dict[str, list[pa.Table]] = {"slice_counts": [], "sample_residuals": [], "picture_steps": []}
+        self._since_ms = since_ms
         self._labels = labels = model.labels
         self._own_filters = np.array([c.filter for c in model.card.classes])
         self._expected = expectations_of(model.card)
@@ -54,22 +54,23 @@ class Appraisal:
         self._label_index = {c.name: i for c, i in zip(labels.classes, labels.of_class, strict=True)}
         self._label_index |= {name: index for index, name in enumerate(labels.names)}
 
-    def read(self, sql: DuckDBPyConnection, tow_id: int, tow: str) -> None:
-        step_ms, done_ms = self._shift.step_s * 1000, self.since_ms
-        for start_ms, end_ms in periods_ms(sql, tow_id, self.since_ms // step_ms * step_ms):
+    def rows(self, sql: DuckDBPyConnection, tow_id: int, tow: str) -> Iterator[tuple[str, pa.Table]]:
+        """An hour's at a time, with the name of their table."""
+        step_ms, done_ms = self._shift.step_s * 1000, self._since_ms
+        for start_ms, end_ms in periods_ms(sql, tow_id, self._since_ms // step_ms * step_ms):
             span = {"first_ms": start_ms - _CONTEXT_MS - step_ms, "end_ms": end_ms + step_ms}
             rois = _fetch(sql, {"tow_id": tow_id, "tow": tow, **span}, len(self._labels.classes))
-            if minutes := list(_steps(rois.at_ms, MINUTE_MS, max(start_ms, self.since_ms), end_ms)):
-                self._count(rois, minutes)
+            if minutes := list(_steps(rois.at_ms, MINUTE_MS, max(start_ms, self._since_ms), end_ms)):
+                yield from self._count(rois, minutes)
             steps = [step for step in _steps(rois.at_ms, step_ms, start_ms - step_ms, end_ms) if step[0] > done_ms]
             if steps:
-                self.tables["picture_steps"].append(pa.Table.from_pylist([self._look(rois, *step) for step in steps]))
+                yield "picture_steps", pa.Table.from_pylist([self._look(rois, *step) for step in steps])
                 done_ms = steps[-1][0]
 
-    def _count(self, rois: _Rois, minutes: list[tuple[int, slice]]) -> None:
+    def _count(self, rois: _Rois, minutes: list[tuple[int, slice]]) -> Iterator[tuple[str, pa.Table]]:
         counts, residuals = zip(*(self._count_minute(rois, *minute) for minute in minutes), strict=True)
         for name, parts in (("slice_counts", counts), ("sample_residuals", residuals)):
-            self.tables[name].append(pa.table({key: np.concatenate([p[key] for p in parts]) for key in parts[0]}))
+            yield name, pa.table({key: np.concatenate([p[key] for p in parts]) for key in parts[0]})
 
     def _count_minute(self, rois: _Rois, end_ms: int, rows: slice) -> tuple[Columns, Columns]:
         context = rois.scores[np.searchsorted(rois.at_ms, end_ms - _CONTEXT_MS) : rows.stop]

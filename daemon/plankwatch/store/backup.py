@@ -17,10 +17,10 @@ import duckdb
 
 from plankwatch.errors import DatabaseError, DatabaseInUseError, PlankwatchError
 from plankwatch.files import draft_of, free_bytes, remove_drafts
-from plankwatch.store.connections import log_of, open_for_reading, open_for_writing
+from plankwatch.store.blocks import HEADER_BYTES, torn_blocks
+from plankwatch.store.connections import log_of, open_for_reading, open_for_writing, read_everything
 from plankwatch.store.state import aside, sole_use
 
-_HEADER_BYTES = 3 * 4096  # the file's own, and the two that checkpoints take turns to write
 _TRIES = 10
 _OVERTAKEN = "it was being checkpointed at every try. Try again when the backlog is done"
 _ROOM_TO_LEAVE_BYTES = 500e6  # A copy must never be what fills the disk of the daemon.
@@ -86,13 +86,13 @@ def _require_room(database: Path, folder: Path, advice: str) -> None:
 
 def _copy_between_checkpoints(source: Path, copy: Path) -> bool:
     """Between two checkpoints, the blocks in use do not change and the log only grows. So a copy that saw none is
-    just what a crash would have left, and DuckDB makes it whole. False if it saw one."""
+    just what a crash would have left, and DuckDB makes it whole. False if it saw one end, or write its metadata."""
     before = _header(source)
     log_of(copy).unlink(missing_ok=True)
     shutil.copyfile(source, copy)
     with suppress(FileNotFoundError):
         shutil.copyfile(log_of(source), log_of(copy))
-    return _header(source) == before
+    return torn_blocks(copy) == torn_blocks(source) and _header(source) == before
 
 
 def _copy(source: Path, copy: Path) -> tuple[str, int]:
@@ -110,13 +110,11 @@ def _copy(source: Path, copy: Path) -> tuple[str, int]:
 
 
 def _verify(copy: Path) -> tuple[str, int]:
-    """Reading every column makes DuckDB check every block's checksum."""
     open_for_reading(copy).close()
     with open_for_writing(copy) as sql:
         sql.execute("CHECKPOINT")
     with open_for_reading(copy) as sql:
-        for (table,) in sql.execute("SELECT table_name FROM duckdb_tables()").fetchall():
-            sql.execute("SELECT bit_xor(hash(COLUMNS(*))) FROM query_table(?)", [table]).fetchall()
+        read_everything(sql)
         [(identity, rois)] = sql.execute(
             "SELECT identity::VARCHAR, (SELECT count(*) FROM results) FROM bookkeeping"
         ).fetchall()
@@ -138,4 +136,4 @@ def _dated_copies(database: Path, folder: Path) -> list[Path]:
 
 def _header(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_HEADER_BYTES)
+        return file.read(HEADER_BYTES)

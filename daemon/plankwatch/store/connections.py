@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,17 @@ from duckdb import DuckDBPyConnection
 
 from plankwatch.errors import DatabaseError
 from plankwatch.store import formats
+from plankwatch.store.blocks import torn_blocks
 from plankwatch.store.state import in_use
 
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_WRITING = _OFFLINE | {"memory_limit": "512MB", "storage_compatibility_version": "v1.4.0"}  # Older clients can read it.
+MEMORY_LIMIT = "1GB"  # for writing
+_FOR_OLDER_CLIENTS = {"storage_compatibility_version": "v1.4.0"}
+_WRITING = _OFFLINE | _FOR_OLDER_CLIENTS | {"memory_limit": MEMORY_LIMIT}
 
 
-class TornLogError(DatabaseError):
-    """DuckDB refuses to replay the write-ahead log."""
+class TornError(DatabaseError):
+    """A crash has cut off a write, and the next writer can mend that."""
 
 
 def log_of(path: Path) -> Path:
@@ -29,14 +32,24 @@ def open_for_reading(path: Path, patience_s: float = 0) -> DuckDBPyConnection:
     """A connection that can change neither the database nor any other file."""
     if not path.is_file():
         raise DatabaseError(f"There is no database at {path}.")
-    connection = _connect(path, _OFFLINE | {"enable_external_access": False}, patience_s, read_only=True)
     try:
-        formats.version_of(connection, path)
-        _seal(connection)
-    except BaseException:
-        connection.close()
+        with ExitStack() as on_failure:
+            config = _OFFLINE | {"enable_external_access": False}
+            connection = on_failure.enter_context(_connect(path, config, patience_s, read_only=True))
+            formats.version_of(connection, path)
+            _seal(connection)
+            on_failure.pop_all()
+    except (DatabaseError, duckdb.Error) as error:
+        if "Corrupt database file" in str(error) and log_of(path).exists() and torn_blocks(path):
+            raise TornError(f"A crash cut off a write to {path}. `plankwatch run` or `correct` mends it.") from error
         raise
     return connection
+
+
+def read_everything(sql: DuckDBPyConnection) -> None:
+    """Reading every column makes DuckDB check every block's checksum."""
+    for (table,) in sql.execute("SELECT table_name FROM duckdb_tables()").fetchall():
+        sql.execute("SELECT bit_xor(hash(COLUMNS(*))) FROM query_table(?)", [table]).fetchall()
 
 
 def open_together(paths: Mapping[str, Path]) -> DuckDBPyConnection:
@@ -76,7 +89,7 @@ def _connect(path: Path, config: dict[str, Any], patience_s: float, *, read_only
             return duckdb.connect(path.absolute(), read_only=read_only, config=config)
         except (duckdb.Error, UnicodeDecodeError) as error:  # DuckDB's message may quote damaged bytes.
             if " WAL " in str(error) or (isinstance(error, UnicodeDecodeError) and log_of(path).exists()):
-                raise TornLogError(
+                raise TornError(
                     f"{log_of(path)} is damaged, as after a power cut. `plankwatch run` mends it. ({error})"
                 ) from error
             if "Could not set lock" not in str(error):

@@ -6,6 +6,7 @@ from typing import Any
 
 from plankwatch.autodeck import clock
 from plankwatch.errors import PlankwatchError
+from plankwatch.store import fixed
 from plankwatch.store.database import Database
 from plankwatch.store.ledger import Ledger
 from plankwatch.store.logbook import Logbook
@@ -53,7 +54,7 @@ class Corrections:
 
     def add_labels(self, rows: Sequence[tuple[str, str, str, str, str]], source: str) -> None:
         """Each is a tow, a folder within it, a name, a label, and who gave it."""
-        [(batch,)] = self._db.rows("SELECT coalesce(max(batch), 0) + 1 FROM decisions")
+        batch = fixed.rows(self._db.connection, "next_batch")[0]["batch"]
         self._db.rows(
             """INSERT INTO decisions SELECT ?, r[1], r[2], r[3], 'imported', NULL, r[4], r[5], epoch_ms(?::BIGINT), NULL
                FROM (SELECT unnest(?::VARCHAR[][]) AS r)""",
@@ -70,9 +71,7 @@ class Corrections:
                 self._logbook.forget(after)
             return
         if setting == "labels":
-            self._db.rows(
-                "UPDATE decisions SET undone_at = epoch_ms(?::BIGINT) WHERE batch = ?", [clock.now_ms(), after["batch"]]
-            )
+            fixed.rows(self._db.connection, "undo_decisions", at_ms=clock.now_ms(), batch=after["batch"])
             mark_sampled_tows(self._db, after["batch"])
             return
         tow_id = next((record.tow_id for record in self._ledger.tows.values() if record.name == tow), 0)

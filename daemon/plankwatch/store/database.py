@@ -2,10 +2,10 @@
 
 import glob
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -13,9 +13,12 @@ from duckdb import DuckDBPyConnection
 from plankwatch.errors import DatabaseError
 from plankwatch.files import draft_of, remove_drafts
 from plankwatch.store import formats
-from plankwatch.store.connections import log_of, open_for_writing
+from plankwatch.store.connections import MEMORY_LIMIT, log_of, open_for_writing
+from plankwatch.store.mending import make_openable
 from plankwatch.store.outdated import Outdated
-from plankwatch.store.torn_log import make_openable
+
+_LEAN_LIMIT = "80MB"
+_Outcome = TypeVar("_Outcome")
 
 
 class Database:
@@ -26,6 +29,9 @@ class Database:
         self.failure: DatabaseError | None = None  # why it has closed itself
         self._lock = threading.RLock()
         self._in_transaction = False
+        self._limit = self._idle_limit = MEMORY_LIMIT
+        self._rooms = 0
+        self._large_tows: set[int] = set()  # those that have not fitted in the low limit
         try:
             if not path.exists():
                 _create(path)
@@ -37,10 +43,12 @@ class Database:
             formats.migrate(self.connection, path)
             self.outdated = Outdated(self.connection)
 
-    def limit_memory(self) -> None:
-        """For a daemon. DuckDB keeps every block that it has seen until it meets its limit."""
+    def run_lean(self) -> None:
+        """For a daemon. DuckDB fills its limit with what it has seen, so the limit is low unless work needs room."""
         with self._closing_on_error():
-            self.connection.execute("SET threads = 2; SET memory_limit = '128MB'")  # Each thread needs room.
+            self.connection.execute("SET threads = 2; SET write_buffer_row_group_count = 1")  # Each needs memory.
+        self._idle_limit = _LEAN_LIMIT
+        self._count_room(0)
 
     def close(self) -> None:
         with self._lock, suppress(duckdb.Error):  # What a last checkpoint fails to move stays in the log.
@@ -62,6 +70,20 @@ class Database:
             finally:
                 self._in_transaction = False
 
+    def side_transaction(self, work: Callable[[DuckDBPyConnection], _Outcome], tow_id: int) -> _Outcome:
+        """A long one that holds up no other, for tables that no other writes. It starts over if it needs room."""
+        with self._closing_on_error(), self._cursor() as cursor:
+            try:
+                with self._room() if tow_id in self._large_tows else nullcontext():
+                    outcome = work(cursor)
+            except duckdb.OutOfMemoryException:
+                self._large_tows.add(tow_id)
+                with self._room():
+                    outcome = work(cursor.rollback().begin())
+            with self._lock, self._room():
+                cursor.commit()
+        return outcome
+
     def rows(self, sql: str, parameters: object = ()) -> list[Any]:
         """Within a transaction."""
         return self.connection.execute(sql, parameters).fetchall()
@@ -70,14 +92,36 @@ class Database:
     def snapshot(self) -> Iterator[DuckDBPyConnection]:
         """For reading one moment's state without holding up the writers."""
         try:
-            with self._lock:
-                cursor = self.connection.cursor()
-            with cursor:
-                cursor.begin()
+            with self._room(), self._cursor() as cursor:
                 yield cursor
         except duckdb.Error as error:
             with self._lock:  # A commit that has just failed may be the cause.
                 raise self.failure or DatabaseError(f"Cannot read {self.path}: {error}") from error
+
+    @contextmanager
+    def _cursor(self) -> Iterator[DuckDBPyConnection]:
+        with self._lock:
+            cursor = self.connection.cursor()
+        with cursor:
+            cursor.begin()
+            yield cursor
+
+    @contextmanager
+    def _room(self) -> Iterator[None]:
+        """For work whose memory grows with a tow."""
+        self._count_room(1)
+        try:
+            yield
+        finally:
+            self._count_room(-1)
+
+    def _count_room(self, change: int) -> None:
+        with self._lock, suppress(duckdb.Error):  # If more is in use than the low limit, the next try lowers it.
+            self._rooms += change
+            if (limit := MEMORY_LIMIT if self._rooms else self._idle_limit) != self._limit:
+                with self.connection.cursor() as cursor:
+                    cursor.execute("SET memory_limit = ?", [limit])
+                self._limit = limit
 
     @contextmanager
     def _closing_on_error(self) -> Iterator[None]:

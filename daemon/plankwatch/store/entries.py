@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Literal
 
 from plankwatch.autodeck import clock
-from plankwatch.sensors.readings import Readings
 from plankwatch.store.database import Database
 from plankwatch.store.journal import Entry, Journal
 from plankwatch.store.logbook import Logbook
+from plankwatch.store.mending import keep_last_log
+from plankwatch.store.readings import Readings
 from plankwatch.store.records import LogKind
 from plankwatch.store.reviews import enter_review
-from plankwatch.store.torn_log import keep_last_log
 
 NoteKind = Literal["note", "start", "end"]
 _STATEMENTS = {

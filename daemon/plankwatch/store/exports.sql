@@ -42,8 +42,10 @@ GROUP BY ALL ORDER BY sha256;
 SELECT * EXCLUDE (undone_at) FROM corrections WHERE undone_at IS NULL AND (tow IS NULL OR wanted(tow, $tow)) ORDER BY number, tow, setting;
 
 -- name: report_community
-SELECT label, living, pure, count, accepted, estimate, estimate_low, estimate_high
-FROM purity JOIN tow_estimates(of_tow := $tow::VARCHAR) USING (tow_id, label) WHERE tow = $tow;
+SELECT tow, label, living, pure, count, accepted, estimate, estimate_low, estimate_high
+FROM purity JOIN tow_estimates(of_tow := $tow::VARCHAR) USING (tow_id, label)
+WHERE count > 0 OR estimate >= 0.5
+ORDER BY NOT living, estimate DESC, label;
 
 -- name: report_section
 SELECT label, bin_start, depth_m, count, estimate, volume_m3, temperature_c
@@ -72,5 +74,5 @@ FROM slices WHERE tow = $tow;
 -- A fair sample of the accepted ROIs, not the best-looking.
 SELECT label, min_by(source || '/' || within_tow || '/' || name, hash(name), 8) AS paths
 FROM verdicts JOIN tow_folders USING (tow_id)
-WHERE tow = $tow AND accepted
+WHERE folder_id IN (FROM folders_of($tow)) AND accepted
 GROUP BY label;

@@ -70,7 +70,7 @@ SELECT frame_volume_ml, layback_m FROM tow_folders WHERE tow = $tow;
 
 -- name: newest_rois
 WITH of_tow AS NOT MATERIALIZED (
-    FROM verdicts WHERE tow_id = (SELECT tow_id FROM tow_folders WHERE tow = $tow)
+    FROM verdicts WHERE folder_id IN (FROM folders_of($tow))
 ), twelfth AS (
     SELECT class_index, max(captured_at, 12)[-1] AS since FROM of_tow GROUP BY class_index
 )

@@ -5,24 +5,24 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from plankwatch.alarms import AlarmEvent
 from plankwatch.autodeck import clock
 from plankwatch.autodeck.names import DAY_MS
+from plankwatch.files import Stamp
 from plankwatch.science.filters import judge
 from plankwatch.science.shift import Shift
 from plankwatch.science.slices import TowSettings
 from plankwatch.store.database import Database
 from plankwatch.store.models import Models, StoredModel
 from plankwatch.store.records import (
+    MEASURES,
     OTHER_MODEL,
     Classified,
     Counts,
     FolderRecord,
     Rejected,
     ShiftUpdate,
-    Stamp,
     TowRecord,
 )
 
@@ -110,8 +110,7 @@ class Ledger:
 
     def record(
         self,
-        classified: Sequence[Classified],
-        scores: NDArray[np.uint16],
+        classified: Classified | None,
         rejected: Sequence[Rejected],
         replaced: Mapping[int, Sequence[str]],
     ) -> tuple[Counts | None, list[Counts]]:
@@ -122,7 +121,7 @@ class Ledger:
         now_ms = clock.now_ms()
         with self._db.transaction() as sql:
             withdrawn = [self._withdraw(folder_id, names) for folder_id, names in replaced.items()]
-            added = self._add(classified, scores, now_ms) if classified else None
+            added = self._add(classified, now_ms) if classified else None
             if rejected:
                 sql.register("incoming", _table(rejected, Rejected._fields))
                 sql.execute("INSERT INTO failures SELECT *, epoch_ms(?::BIGINT) FROM incoming", [now_ms])
@@ -150,21 +149,21 @@ class Ledger:
         columns = self._db.connection.execute(_COUNTS.format(condition), parameters).fetchnumpy()
         return Counts(**{name: np.asarray(column, np.int64) for name, column in columns.items()})
 
-    def _add(self, classified: Sequence[Classified], scores: NDArray[np.uint16], now_ms: int) -> Counts:
-        table = _table(classified, Classified._fields)
-        folder_ids, of_row = np.unique(table["folder_id"].to_numpy(), return_inverse=True)
-        folders = [self.folders[folder_id] for folder_id in folder_ids]
-        clocks_ms, captured_ms = table["clock_ms"].to_numpy(), np.empty(len(table), np.int64)
+    def _add(self, classified: Classified, now_ms: int) -> Counts:
+        folder_ids, of_row = np.unique(classified.folder_id, return_inverse=True)
+        folders, scores = [self.folders[folder_id] for folder_id in folder_ids], classified.scores
+        clocks_ms, captured_ms = np.array(classified.clock_ms), np.empty(len(scores), np.int64)
         for index, folder in enumerate(folders):
             captured_ms[of_row == index] = folder.instants_ms(clocks_ms[of_row == index])
         verdicts = judge(scores, self._models.of_tow(None).labels.filters)
-        more = {
+        columns = classified._asdict() | {
             "captured_at": captured_ms.astype("datetime64[ms]"),
             "class_index": verdicts.class_index,
             "score": scores.max(axis=1),
             "scores": pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1]),
         }
-        self._db.connection.register("incoming", pa.table({name: table[name] for name in Classified._fields} | more))
+        columns |= zip(MEASURES, columns.pop("measures").T, strict=True)
+        self._db.connection.register("incoming", pa.table(columns))
         self._db.connection.execute(
             "INSERT INTO results BY NAME SELECT *, ? AS model_id, epoch_ms(?::BIGINT) AS recorded_at FROM incoming",
             [self._models.model_id, now_ms],

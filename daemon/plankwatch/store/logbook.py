@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from plankwatch.errors import PlankwatchError
 from plankwatch.science.slices import TowSettings
-from plankwatch.sensors.readings import Readings
 from plankwatch.store.database import Database
+from plankwatch.store.readings import Readings
 from plankwatch.store.records import LogKind, LogRecord
 
 _ONLY_IN_VIEWS = {"field_of_view_mm", "frame_width_px"}  # Nothing has to be cut again for these.

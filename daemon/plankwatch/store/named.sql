@@ -49,7 +49,9 @@ WITH seen AS (
 ), of_tows AS (
     SELECT tow_id, list(place) AS places FROM places GROUP BY ALL
 ), likely AS (
-    SELECT tow_id, within_tow, name, captured_at, label, scores, places, greatest(655, list_sort(scores)[-least(3, len(scores))]) AS least_score
+    SELECT
+        tow_id, within_tow, name, captured_at, label, scores, places,
+        coalesce(list_sort([each FOR each IN scores IF each >= 655])[-3], 655) AS least_score
     FROM (FROM verdicts WHERE folder_id IN (FROM folders_of($tow)) AND during(captured_at, $since, $until))
     JOIN of_tows USING (tow_id)
     WHERE list_max(list_select(scores, places)) >= 655

@@ -30,7 +30,7 @@ _PERIODS = """
     SELECT epoch_ms(measured_at) // $period_ms FROM log_rows JOIN log_channels USING (log_id)
     WHERE tow_id = $tow_id AND measured_at >= epoch_ms($since_ms::BIGINT)
 """
-PERIOD_MS = 7_200_000  # longer than any gap that the camera is taken to have run through
+PERIOD_MS = 3_600_000  # as long as any gap that the camera is taken to have run through
 
 
 def fetch(sql: DuckDBPyConnection, query: str, parameters: object) -> Columns:
@@ -40,7 +40,7 @@ def fetch(sql: DuckDBPyConnection, query: str, parameters: object) -> Columns:
 
 
 def periods_ms(sql: DuckDBPyConnection, tow_id: int, since_ms: int) -> list[tuple[int, int]]:
-    """The start and end of each few hours in which the tow has something to cut. Memory then does not grow with it."""
+    """The start and end of each hour in which the tow has something to cut. Memory then does not grow with it."""
     found = sql.execute(_PERIODS, {"tow_id": tow_id, "since_ms": since_ms, "period_ms": PERIOD_MS}).fetchall()
     numbers = sorted({since_ms // PERIOD_MS, *(number for (number,) in found)})
     return [(max(since_ms, number * PERIOD_MS), (number + 1) * PERIOD_MS) for number in numbers]

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plankwatch.autodeck.clock import Dating, folder_middle_ms, nearest_instant_ms
+from plankwatch.files import TRY_AGAIN, Stamp
 from plankwatch.science.shift import Shift
 
 LogKind = Literal["frames", "sensors", "navigation"]
-Stamp = tuple[int, int]  # a file's size in bytes and modification time in nanoseconds
+MEASURES = ("light", "sharpness", "width_px", "height_px", "length_px", "area_px")
 OTHER_MODEL = -2  # in place of the size of a file that an earlier model classified
-TRY_AGAIN: Stamp = (-1, 0)  # matches no file, so that the next full scan looks again
 
 
 class TowRecord(NamedTuple):
@@ -82,17 +82,15 @@ class LogRecord(NamedTuple):
 
 
 class Classified(NamedTuple):
-    folder_id: int
-    name: str
-    size_bytes: int
-    modified_ns: int
-    clock_ms: int
-    light: int
-    sharpness: int
-    width_px: int
-    height_px: int
-    length_px: int
-    area_px: int
+    """Columns of equal length."""
+
+    folder_id: Sequence[int]
+    name: Sequence[str]
+    size_bytes: Sequence[int]
+    modified_ns: Sequence[int]
+    clock_ms: Sequence[int]
+    measures: NDArray[np.integer]  # a column for each of MEASURES
+    scores: NDArray[np.uint16]
 
 
 class Rejected(NamedTuple):

@@ -6,7 +6,7 @@ WITH wanted AS (
 ), scored AS (
     SELECT folder_id, within_tow, name, captured_at, label, scores, list_max(list_select(scores, places)) AS best
     FROM verdicts, wanted
-    WHERE tow_id = (SELECT tow_id FROM tow_folders WHERE tow = $tow)
+    WHERE folder_id IN (FROM folders_of($tow))
 )
 SELECT folder_id, name, epoch_ms(captured_at) AS at_ms, label, round(best / 65535, 3) AS probability, count(*) OVER () AS left
 FROM scored
@@ -22,14 +22,14 @@ SELECT
     folder_id, name, epoch_ms(captured_at) AS at_ms, coalesce(named.label, verdicts.label) AS label,
     round(probability, 3) AS probability
 FROM verdicts LEFT JOIN (FROM decided WHERE tow = $tow) AS named USING (within_tow, name)
-WHERE tow_id = (SELECT tow_id FROM tow_folders WHERE tow = $tow) AND sampled IS NOT true
+WHERE folder_id IN (FROM folders_of($tow)) AND sampled IS NOT true
 ORDER BY md5_number(within_tow || name)
 LIMIT $most;
 
 -- name: unnamed
 SELECT folder_id, name, epoch_ms(captured_at) AS at_ms, label, scores, [light, sharpness, width_px, height_px] AS looks
 FROM verdicts ANTI JOIN (FROM decided WHERE tow = $tow) USING (within_tow, name)
-WHERE tow_id = (SELECT tow_id FROM tow_folders WHERE tow = $tow)
+WHERE folder_id IN (FROM folders_of($tow))
 ORDER BY md5_number(name || within_tow)
 LIMIT $most;
 

@@ -11,12 +11,14 @@ from duckdb import DuckDBPyConnection
 
 from plankwatch.science.series import Times
 from plankwatch.science.slices import Slices, TowSettings, cut_slices, join_up
-from plankwatch.store.appraisal import MINUTE_MS, Appraisal
+from plankwatch.store.appraisal import APPRAISED, MINUTE_MS, Appraisal
 from plankwatch.store.database import Database
 from plankwatch.store.logbook import Logbook
 from plankwatch.store.models import Models
 from plankwatch.store.observations import Columns, fetch, observe, periods_ms
 
+_TIME_COLUMNS = {"time_slices": "start_at", "roi_places": "captured_at", **APPRAISED}
+_TOW = "SELECT tow, model_id FROM tow_folders WHERE tow_id = ?"
 _SLICES = """
     SELECT epoch_ms(start_at) AS start_ms, COLUMNS(* EXCLUDE (tow_id, start_at))::DOUBLE
     FROM time_slices WHERE tow_id = ? ORDER BY start_at
@@ -53,53 +55,65 @@ class Survey:
         with self._db.transaction():
             changed_ms = self._db.outdated.since_ms.pop(tow_id)
             settings = self._logbook.settings(tow_id)
-        cut_ms = (changed_ms - settings.reach_ms) // MINUTE_MS * MINUTE_MS
-        with self._db.snapshot() as sql:
-            parts = [_cut(sql, tow_id, *period, settings) for period in periods_ms(sql, tow_id, cut_ms)]
-            old_slices, old_places = fetch(sql, _SLICES, [tow_id]), fetch(sql, _PLACES, [tow_id, cut_ms])
-            kept = _between(old_slices, 0, cut_ms)
-            slices = join_up(Slices(**_joined([kept, *(part for part, _ in parts)])), settings)._asdict()
-            places = _joined([part for _, part in parts])
-            places_ms = _first_difference_ms(old_places, places)
-
-            [(tow, model_id)] = sql.execute(
-                "SELECT tow, model_id FROM tow_folders WHERE tow_id = ?", [tow_id]
-            ).fetchall()
-            since_ms = min(changed_ms, places_ms or changed_ms) // MINUTE_MS * MINUTE_MS
-            appraisal = Appraisal(self._models.of_tow(model_id), self._models.monitor.shift, places, since_ms)
-            appraisal.read(sql, tow_id, tow)
-
+        times = self._db.side_transaction(lambda sql: self._renew(sql, tow_id, changed_ms, settings), tow_id)
         with self._db.transaction():
-            self._replace("time_slices", "start_at", tow_id, _first_difference_ms(old_slices, slices), slices)
-            self._replace("roi_places", "captured_at", tow_id, places_ms, places)
-            for table, tables in appraisal.tables.items():
-                self._rewrite(
-                    table, "step_end" if table == "picture_steps" else "minute_end", tow_id, since_ms + 1, tables
-                )
             self._db.outdated.clear(tow_id)
-            if len(times := slices["start_ms"]):
+            if len(times):
                 self._db.outdated.spans_ms[tow_id] = (int(times[0]), int(times[-1]))
             else:
                 self._db.outdated.spans_ms.pop(tow_id, None)
         self.revisions[tow_id] = self.revisions.get(tow_id, 0) + 1
 
-    def _replace(self, table: str, time_column: str, tow_id: int, since_ms: int | None, new: Columns) -> None:
-        if since_ms is not None:
-            wanted = _times_ms(new) >= since_ms
-            columns = {
-                name: v[wanted].astype("datetime64[ms]") if name.endswith("_ms") else v[wanted]
-                for name, v in new.items()
-            }
-            rows = pa.table({name: pa.array(column, from_pandas=True) for name, column in columns.items()})
-            self._rewrite(table, time_column, tow_id, since_ms, [rows])
+    def _renew(self, sql: DuckDBPyConnection, tow_id: int, changed_ms: int, settings: TowSettings) -> Times:
+        """Returns when each of the tow's slices starts."""
+        cut_ms = (changed_ms - settings.reach_ms) // MINUTE_MS * MINUTE_MS
+        parts = [_cut(sql, tow_id, *period, settings) for period in periods_ms(sql, tow_id, cut_ms)]
+        times = _renew_slices(sql, tow_id, cut_ms, [slices for slices, _ in parts], settings)
+        places = _joined([places for _, places in parts])
+        del parts
+        places_ms = _replace(sql, "roi_places", tow_id, fetch(sql, _PLACES, [tow_id, cut_ms]), places)
 
-    def _rewrite(self, table: str, time_column: str, tow_id: int, since_ms: int, parts: Sequence[pa.Table]) -> None:
-        self._db.rows(
-            f"DELETE FROM {table} WHERE tow_id = ? AND {time_column} >= epoch_ms(?::BIGINT)", [tow_id, since_ms]
-        )
-        for part in filter(len, parts):
-            self._db.connection.register("incoming", part)
-            self._db.rows(f"INSERT INTO {table} SELECT ?, * FROM incoming", [tow_id])
+        since_ms = min(changed_ms, places_ms or changed_ms) // MINUTE_MS * MINUTE_MS
+        for table in APPRAISED:
+            _delete(sql, table, tow_id, since_ms + 1)
+        [(tow, model_id)] = sql.execute(_TOW, [tow_id]).fetchall()
+        appraisal = Appraisal(self._models.of_tow(model_id), self._models.monitor.shift, places, since_ms)
+        for table, rows in appraisal.rows(sql, tow_id, tow):
+            _insert(sql, table, tow_id, rows)
+        return times
+
+
+def _renew_slices(
+    sql: DuckDBPyConnection, tow_id: int, cut_ms: int, parts: Sequence[Columns], settings: TowSettings
+) -> Times:
+    """`parts` take the place of those from `cut_ms` on. Returns when each of the tow's slices starts."""
+    old = fetch(sql, _SLICES, [tow_id])
+    new = join_up(Slices(**_joined([_between(old, 0, cut_ms), *parts])), settings)
+    _replace(sql, "time_slices", tow_id, old, new._asdict())
+    return new.start_ms
+
+
+def _replace(sql: DuckDBPyConnection, table: str, tow_id: int, old: Columns, new: Columns) -> int | None:
+    """From the first row that differs. Returns its time."""
+    if (since_ms := _first_difference_ms(old, new)) is not None:
+        _delete(sql, table, tow_id, since_ms)
+        columns = {
+            name: pa.array(v.view("datetime64[ms]") if name.endswith("_ms") else v, from_pandas=True)
+            for name, v in _between(new, since_ms, np.iinfo(np.int64).max).items()
+        }
+        _insert(sql, table, tow_id, pa.table(columns))
+    return since_ms
+
+
+def _delete(sql: DuckDBPyConnection, table: str, tow_id: int, since_ms: int) -> None:
+    column = _TIME_COLUMNS[table]
+    sql.execute(f"DELETE FROM {table} WHERE tow_id = ? AND {column} >= epoch_ms(?::BIGINT)", [tow_id, since_ms])
+
+
+def _insert(sql: DuckDBPyConnection, table: str, tow_id: int, rows: pa.Table) -> None:
+    if len(rows):
+        sql.register("incoming", rows)
+        sql.execute(f"INSERT INTO {table} SELECT ?, * FROM incoming", [tow_id])
 
 
 def _first_difference_ms(old: Columns, new: Columns) -> int | None:

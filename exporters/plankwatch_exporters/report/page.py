@@ -2,7 +2,8 @@
 
 import base64
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from html import escape
 from pathlib import Path
@@ -11,6 +12,7 @@ from plankwatch.autodeck.clock import to_text
 from plankwatch.errors import UnusableImageError
 from plankwatch.publish.health import PICTURE_FAULTS
 from plankwatch.read.decode import jpeg_of, open_picture
+from plankwatch.science.steps import depth_step_m, time_step_s
 from plankwatch.store import fixed
 from plankwatch.store.sources import moved
 from plankwatch_exporters.job import Job, Row
@@ -18,8 +20,8 @@ from plankwatch_exporters.markup import STYLE, image, plotting, table
 from plankwatch_exporters.report import plots
 from plankwatch_exporters.report.methods import describe_methods
 
+MOST_PLOTTED_TOWS = 40  # Each takes two seconds and 400 kB.
 _PLOTTED, _IN_GALLERY, _MOST_EVENTS = 5, 12, 100
-_STEPS_S, _STEPS_M = (10, 20, 30, 60, 120, 300, 600, 1800, 3600, 21_600, 86_400), (1, 2, 5, 10, 20, 50, 100, 500)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 h2 { margin-top: 3rem; border-top: 2px solid; padding-top: .5rem } .caution { color: #8f4300; font-weight: 600 }
@@ -59,11 +61,16 @@ def _parts(job: Job) -> Iterator[str]:
         else _paragraph("There are no positions, so there is no track.")
     )
 
-    events = job.rows("health")
+    events, totals, communities = (_by_tow(job, query) for query in ("health", "totals", "report_community"))
+    if not (has_plots := len(job.tows) <= MOST_PLOTTED_TOWS):
+        yield _paragraph(f"With over {MOST_PLOTTED_TOWS} tows, there are only tables. `--tow` gives a tow's plots.")
     for number, tow in enumerate(job.tows):
         yield f"<h2>Tow {escape(tow['tow'])}</h2>"
-        yield from _tow(job, number, tow, extents[tow["tow"]])
-        yield from _events("Gaps and rejects", f"health-{number}", [e for e in events if e["tow"] == tow["tow"]])
+        counted, community = {row["label"]: row for row in totals[tow["tow"]]}, communities[tow["tow"]]
+        yield from _community(job, number, tow["tow"], community, counted)
+        if has_plots:
+            yield from _plots(job, tow["tow"], community, counted, extents[tow["tow"]])
+        yield from _events("Gaps and rejects", f"health-{number}", events[tow["tow"]])
         if notes := job.rows("notes", tow=tow["tow"]):
             rows = (
                 [to_text(note["at_ms"])[:19].replace("T", " "), note["kind"], note["text"]] for note in reversed(notes)
@@ -71,7 +78,7 @@ def _parts(job: Job) -> Iterator[str]:
             yield "<h3>Notes and alerts</h3>" + table(f"notes-{number}", ("UTC", "kind", "text"), rows)
         yield "<h3>Methods</h3>" + _paragraph(describe_methods(job, tow))
     yield "<h2>The record</h2>"
-    yield from _events("Alarms and logs", "alarms", [event for event in events if event["tow"] is None])
+    yield from _events("Alarms and logs", "alarms", events[None])
     if corrections := job.provenance["corrections"]:
         yield "<h3>Corrections</h3>" + table(
             "corrections", list(corrections[0]), (list(c.values()) for c in corrections)
@@ -79,11 +86,14 @@ def _parts(job: Job) -> Iterator[str]:
     yield _paragraph(f"Made by {job.provenance['software']} at {job.provenance['created']}.")
 
 
-def _tow(job: Job, number: int, tow: Row, extent: Row) -> Iterator[str]:
-    name = tow["tow"]
-    counted = {row["label"]: row for row in job.rows("totals", tow=name, labels=None)}
-    community = [row for row in job.rows("report_community", tow=name) if row["count"] or row["estimate"] >= 0.5]
-    community.sort(key=lambda row: (not row["living"], -row["estimate"], row["label"]))
+def _by_tow(job: Job, query: str) -> dict[str | None, list[Row]]:
+    rows = defaultdict(list)
+    for row in job.rows(query, labels=None):
+        rows[row["tow"]].append(row)
+    return rows
+
+
+def _community(job: Job, number: int, name: str, community: Sequence[Row], counted: Mapping[str, Row]) -> Iterator[str]:
     [faults] = job.rows("picture_faults", tow=name)
     if faults["tow_fault"]:
         yield _paragraph(f"{PICTURE_FAULTS[faults['tow_fault']]} No class is marked pure.", "caution")
@@ -95,13 +105,15 @@ def _tow(job: Job, number: int, tow: Row, extent: Row) -> Iterator[str]:
         "Counts are of all ROIs, and concentrations of the water that counts. Classes that were not seen are left out."
     )
 
+
+def _plots(job: Job, name: str, community: Sequence[Row], counted: Mapping[str, Row], extent: Row) -> Iterator[str]:
     wanted = job.selection.labels or [row["label"] for row in community[:_PLOTTED]]
     if labels := [label for label in wanted if label in counted]:
         # A step of two legs holds every depth, so the vehicle's rise and fall does not show as a change in the water.
         leg_s = 0.9 * _seconds(extent) / extent["legs"] if extent["legs"] >= 6 else 0
-        seconds, series_s = (_step_s(max(_seconds(extent) / 150, least_s)) for least_s in (leg_s / 2, 2 * leg_s))
+        seconds, series_s = (time_step_s(max(_seconds(extent) / 150, least, 10)) for least in (leg_s / 2, 2 * leg_s))
         grid = {"tow": name, "labels": labels, "seconds": seconds}
-        grid["metres"] = metres = next((m for m in _STEPS_M if m >= (extent["deepest_m"] or 0) / 30), _STEPS_M[-1])
+        grid["metres"] = metres = depth_step_m(extent["deepest_m"] or 0)
         if cells := job.rows("report_section", **grid):
             yield "<h3>Sections</h3>" + image(
                 plots.sections(cells, labels, seconds, metres), "Each class by depth and time"
@@ -177,10 +189,6 @@ def _line(row: Row, water: Row | None) -> list[object]:
 
 def _seconds(extent: Row) -> float:
     return max(1.0, float((extent["last_at"] - extent["first_at"]).total_seconds())) if extent["first_at"] else 1
-
-
-def _step_s(least_s: float) -> int:
-    return next((step_s for step_s in _STEPS_S if step_s >= least_s), _STEPS_S[-1])
 
 
 def _rough(value: float | None) -> str:

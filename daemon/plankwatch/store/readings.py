@@ -1,4 +1,4 @@
-"""What every parser gives."""
+"""What the parser of any log gives to the logbook."""
 
 import math
 from collections.abc import Sequence

@@ -1,12 +1,8 @@
-"""The yardstick: bare ResNet18 at 180 px in ONNX Runtime, with no file reading. Weights do not affect its speed."""
-
-import time
+"""ResNet18 at 180 px, the network of syke-pic."""
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
-from plankwatch.classify.runtime import ort
 
 SIDE_PX = 180
 
@@ -40,19 +36,3 @@ def resnet18(classes=35):
     logits = helper.make_tensor_value_info(x, onnx.TensorProto.FLOAT, ["n", classes])
     graph = helper.make_graph(nodes, "resnet18", [pictures], [logits], weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-
-
-def resnet18_per_s(cores, seconds=3.0):
-    """Images a second at the best of several batch sizes."""
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = cores
-    session = ort.InferenceSession(resnet18().SerializeToString(), options, providers=["CPUExecutionProvider"])
-    rates = []
-    for size in (1, 8, 32):
-        feed = {"x": np.random.default_rng(0).random((size, 3, SIDE_PX, SIDE_PX), np.float32)}
-        session.run(None, feed)
-        started, done = time.perf_counter(), 0
-        while time.perf_counter() - started < seconds:
-            done += len(session.run(None, feed)[0])
-        rates.append(done / (time.perf_counter() - started))
-    return max(rates)
