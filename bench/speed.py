@@ -12,6 +12,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,8 +26,8 @@ from models import write_free_model
 from peers import bare
 from peers.resnet18 import resnet18
 from plankwatch.autodeck.names import roi_path
-from plankwatch.classify import devices
-from plankwatch.classify.model import BUILT_IN
+from plankwatch.check.computer import pictures_per_s
+from plankwatch.classify.model import Model
 
 REPEATS = 3
 
@@ -60,42 +61,63 @@ def work_through(folder, files, *options, model="zoolake"):
         return files / last_s, (files - first) / (last_s - first_s), live.megabytes()
 
 
-def throughput(rois, folder, options):
-    # Links to 3,000 copies: too much for the processor's cache, and little enough to stay in the kernel's.
-    copies = cycle([shutil.copyfile(path, folder / f"{n}.copy") for n, path in enumerate(islice(cycle(rois), 3000))])
-    for hour in range(options.hours):
-        write_hour(folder, folder / "rois" / "vpr1", hour, copies)
-    paths = sorted(map(str, (folder / "rois").rglob("*.tif")))
-    runs, limits = [], []
-    for _ in range(REPEATS):
-        runs.append(work_through(folder, len(paths), "--device", options.device))
-        limits.append(bare.limit_per_s(paths[: 2 * ROIS_AN_HOUR], "zoolake"))
-    rates, steady_rates, megabytes = zip(*runs, strict=True)
-    rate, steady, limit = median(rates), median(steady_rates), median(limits)
-    result = f"{rate:,.0f} ROIs/s ({min(rates):,.0f} to {max(rates):,.0f})"
-    target = 20_000 if options.device == "cuda" else 1000
-    row("Default model, file to committed row", result, f"{target:,}", rate >= target)
-    if options.device == "cuda":
-        against("a plain loop on the same card", bare.plain_loop_per_s("zoolake", "cuda", paths[:10_000]), rate, 2)
-        card = bare.inference_per_s(BUILT_IN["zoolake"].read_bytes(), devices.CUDA)
-        row("The card's inference alone", f"{card:,.0f}/s")
-    else:
-        against("bare ResNet18 at 180 px", bare.inference_per_s(resnet18().SerializeToString()), rate, 16)
-        against("bare EfficientNetV2B0 at 100 px", bare.inference_per_s(with_keras("efficientnet")), rate, 3)
-        script = ["uv", "run", "--quiet", "--script", Path(__file__).parent / "peers" / "pyopia_loop.py", options.rois]
-        pyopia = subprocess.run(script, capture_output=True, text=True)
-        assert not pyopia.returncode, pyopia.stderr
-        against("PyOPIA with the same network", float(pyopia.stdout.split()[-1]), rate, 8)
-        result = f"{steady / limit:.0%}: {steady:,.0f} of {limit:,.0f}/s"
-        row("Beside reading and inference alone, both without start-up", result, "85%", steady >= 0.85 * limit)
-    row("Memory, all processes", f"{max(megabytes):,.0f} MB", "under 500", max(megabytes) < 500)
+def write_backlog(rois, folder, hours):
+    """Links to 3,000 copies: too much for the processor's cache, and little enough to stay in the kernel's."""
+    copies = [shutil.copyfile(path, folder / f"{n}.copy") for n, path in enumerate(islice(cycle(rois), 3000))]
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        list(pool.map(partial(_write_hour_of, copies, folder), range(hours)))
+    return sorted(map(str, (folder / "rois").rglob("*.tif")))
 
+
+def _write_hour_of(copies, folder, hour):
+    write_hour(folder, folder / "rois" / "vpr1", hour, cycle(copies))
+
+
+def default_model_row(runs, target):
+    """Returns the medians of the two rates, and the most megabytes."""
+    rates, steady_rates, megabytes = zip(*runs, strict=True)
+    result = f"{median(rates):,.0f} ROIs/s ({min(rates):,.0f} to {max(rates):,.0f})"
+    row("Default model, file to committed row", result, f"{target:,}", median(rates) >= target)
+    return median(rates), median(steady_rates), max(megabytes)
+
+
+def free_model_row(folder, files):
     write_free_model(free := folder / "free.onnx")
     with Live(*run_options(folder, free), "--device", "cpu") as live:
         (first_s, first), before_s = live.wait_for(1), live.cpu_s(readers=False)
-        (last_s, last), own_s = live.wait_for(len(paths)), live.cpu_s(readers=False) - before_s
+        (last_s, last), own_s = live.wait_for(files), live.cpu_s(readers=False) - before_s
     result = f"{(last - first) / (last_s - first_s):,.0f} ROIs/s, and {own_s / (last - first) * 1e6:.0f} µs of each"
     row("With a model that costs nothing", f"{result} outside the readers")
+
+
+def throughput(rois, folder, options):
+    if options.device == "cuda":
+        return on_a_card(write_backlog(rois, folder, hours=20), folder)
+    paths, runs, limits = write_backlog(rois, folder, hours=4), [], []
+    for _ in range(REPEATS):
+        runs.append(work_through(folder, len(paths), "--device", "cpu"))
+        limits.append(bare.limit_per_s(paths[: 2 * ROIS_AN_HOUR], "zoolake"))
+    (rate, steady, megabytes), limit = default_model_row(runs, 1000), median(limits)
+    against("bare ResNet18 at 180 px", bare.inference_per_s(resnet18().SerializeToString()), rate, 16)
+    against("bare EfficientNetV2B0 at 100 px", bare.inference_per_s(with_keras("efficientnet")), rate, 3)
+    script = ["uv", "run", "--quiet", "--script", Path(__file__).parent / "peers" / "pyopia_loop.py", options.rois]
+    pyopia = subprocess.run(script, capture_output=True, text=True)
+    assert not pyopia.returncode, pyopia.stderr
+    against("PyOPIA with the same network", float(pyopia.stdout.split()[-1]), rate, 8)
+    result = f"{steady / limit:.0%}: {steady:,.0f} of {limit:,.0f}/s"
+    row("Beside reading and inference alone, both without start-up", result, "85%", steady >= 0.85 * limit)
+    row("Memory, all processes", f"{megabytes:,.0f} MB", "under 500", megabytes < 500)
+    return free_model_row(folder, len(paths))
+
+
+def on_a_card(paths, folder):
+    runs = [work_through(folder, len(paths), "--device", "cuda") for _ in range(REPEATS)]
+    rate, steady, megabytes = default_model_row(runs, 20_000)
+    row("The same without start-up", f"{steady:,.0f} ROIs/s")
+    against("a plain loop on the same card", bare.plain_loop_per_s("zoolake", "cuda", paths[:10_000]), rate, 2)
+    row("The card's inference alone", f"{pictures_per_s(Model('zoolake', 'cuda'), 2):,.0f}/s")
+    row("The daemon without the card", f"{work_through(folder, len(paths), '--device', 'cpu')[0]:,.0f} ROIs/s")
+    row("Memory, all processes", f"{megabytes:,.0f} MB")
 
 
 def cold_disk(rois, folder, options):
@@ -115,11 +137,16 @@ def cold_disk(rois, folder, options):
 
 def paper(rois, folder, options):
     in_keras = with_keras("papers_cnn", rois, folder)
-    write_hour(folder, folder / "rois" / "vpr1", 0, linkable(rois, folder), rois=1500, seconds=60)
-    for precision in ("fp32", "int8"):
-        rate, _, megabytes = work_through(folder, 1500, "--device", options.device, model=folder / f"{precision}.onnx")
-        result = f"{rate:.0f} ROIs/s in {megabytes:,.0f} MB, {rate / in_keras:.1f}× Keras's {in_keras:.0f}/s"
-        row(f"The paper's CNN through the daemon, in {precision}", result, "3×", rate >= 3 * in_keras)
+    files, seconds, smaller = (ROIS_AN_HOUR, 3600, "fp16") if options.device == "cuda" else (1500, 60, "int8")
+    write_hour(folder, folder / "rois" / "vpr1", 0, linkable(rois, folder), files, seconds)
+    for precision in ("fp32", smaller):
+        model, measure = folder / f"{precision}.onnx", f"The paper's CNN through the daemon, in {precision}"
+        rate, steady, megabytes = work_through(folder, files, "--device", options.device, model=model)
+        if options.device == "cuda":
+            row(measure, f"{steady:,.0f} ROIs/s without start-up")
+        else:
+            result = f"{rate:.0f} ROIs/s in {megabytes:,.0f} MB, {rate / in_keras:.1f}× Keras's {in_keras:.0f}/s"
+            row(measure, result, "3×", rate >= 3 * in_keras)
 
 
 def latency(rois, folder, options):
@@ -198,7 +225,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rois", type=Path, help="A folder with Autodeck's TIFFs at any depth.")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--hours", type=int, default=4, help=f"Of {ROIS_AN_HOUR:,} files each, for the throughput.")
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
     rois = real_rois(options.rois)

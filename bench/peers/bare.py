@@ -29,13 +29,13 @@ def per_s(work, seconds=2.0, threads=1):
         return sum(pool.map(rate, range(threads)))
 
 
-def inference_per_s(graph, provider=devices.CPU):
+def inference_per_s(graph):
     """With no file reading, at the best batch size, and with the better of one session thread and one a core."""
     rates = []
     for inner, outer in ((CORES, 1), (1, CORES)):
         options = devices.ort.SessionOptions()
         options.intra_op_num_threads = inner
-        session = devices.ort.InferenceSession(graph, options, providers=[provider])
+        session = devices.ort.InferenceSession(graph, options, providers=[devices.CPU])
         for size in (1, 8, 32):
             feed = {
                 value.name: np.ones((size, *value.shape[1:]), np.uint8 if "uint8" in value.type else np.float32)

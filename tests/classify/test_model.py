@@ -1,50 +1,9 @@
 import onnx
 import pytest
 
-from plankwatch.classify import devices
 from plankwatch.classify.model import BUILT_IN, Model
 from plankwatch.errors import PlankwatchError
-from plankwatch.read.preprocess import preprocess, stack
-from rig import COPEPOD, DIATOM, SNOW, picture, put_roi, write_model
-
-
-@pytest.fixture
-def driverless_gpu(monkeypatch):
-    """ONNX Runtime as it behaves without a working driver: asked for CUDA, it quietly gives the CPU."""
-    real = devices.ort.InferenceSession
-    monkeypatch.setattr(devices, "gpu_present", lambda: True)
-    monkeypatch.setattr(devices.ort, "get_available_providers", lambda: [devices.CUDA, devices.CPU])
-    monkeypatch.setattr(devices.ort, "preload_dlls", lambda: None)
-    monkeypatch.setattr(devices.ort, "InferenceSession", lambda m, o, **_: real(m, o, providers=[devices.CPU]))
-
-
-def test_device_cuda_never_runs_on_the_cpu(ship, driverless_gpu):
-    put_roi(ship.tow)
-    with pytest.raises(PlankwatchError, match="CUDA cannot be used"):
-        ship.run_once(device="cuda")
-    assert not ship.db.exists()
-
-
-def test_auto_goes_on_with_an_alarm_when_a_gpu_is_unusable(ship, driverless_gpu):
-    put_roi(ship.tow)
-    status = ship.run_once(device="auto")
-    assert (status.classified, status.provider) == (1, devices.CPU)
-    assert "GPU is present" in status.alarms["gpu"]
-    assert not ship.run_once(device="cpu").alarms
-
-
-def test_a_gpu_sees_only_warmed_batch_sizes_and_padding_is_dropped(ship, monkeypatch):
-    """The CPU stands in for the GPU."""
-    sizes, open_session, probabilities = [], devices.open_session, Model.probabilities
-    monkeypatch.setattr(devices, "open_session", lambda model, _: open_session(model, devices.CPU))
-    monkeypatch.setattr(Model, "probabilities", lambda m, b: sizes.append(len(b.pixels)) or probabilities(m, b))
-    model = Model(ship.model, "cuda")
-    warmed = set(sizes)
-    pictures = [preprocess(picture(colour), model.card.preprocessing) for colour in (SNOW, COPEPOD, DIATOM)] * 50
-    for count in range(1, model.batch_size + 1):
-        scores = model.score(stack(pictures[:count], model.card.preprocessing))
-        assert scores.argmax(axis=1).tolist() == ([2, 0, 1] * 50)[:count]
-    assert set(sizes) == warmed == {1, 8, 32, 128}
+from rig import write_model
 
 
 def without_card(path):

@@ -18,6 +18,7 @@ from plankwatch.classify import devices, seal
 from plankwatch.classify.card import METADATA_KEY, ModelCard, Provenance
 from plankwatch.classify.classes import ModelClass, regroup
 from plankwatch.errors import PlankwatchError
+from plankwatch.model_options import Precision
 from plankwatch.science.filters import quantise
 from plankwatch_exporters.onnx_ends import with_scores
 from plankwatch_training.calibrate import calibrate, fit_temperature
@@ -62,11 +63,13 @@ def new_provenance(about: Description, **known: Any) -> Provenance:
     return Provenance(**unknown | known | made, data_credit=about.credit, command=about.command)
 
 
-def validation_logits(model: onnx.ModelProto, data: Dataset, provider: str = devices.CPU) -> NDArray[np.float32]:
+def validation_logits(
+    model: onnx.ModelProto, data: Dataset, provider: str = devices.CPU, precision: Precision = "fp32"
+) -> NDArray[np.float32]:
     """The graph's output for each validation image, from a session like the daemon's."""
     rows, starts = data.validation, range(0, len(data.validation), _BATCH)
     try:
-        session = devices.open_session(model.SerializeToString(), provider)
+        session = devices.open_session(model.SerializeToString(), provider, precision)
         with ThreadPoolExecutor(devices.usable_cores()) as threads:
             parts = threads.map(
                 lambda i: session.run(None, data.pictures.batch(rows[i : i + _BATCH])._asdict()), starts

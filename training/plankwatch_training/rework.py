@@ -51,7 +51,7 @@ def rework(
     names = [c.name for c in card.classes]
     index = {name: names.index(c.name) for name, c in card.class_by_name().items()}
     with draft_of(output) as draft, validation_set(images, names, index, card.preprocessing, say) as data:
-        logits = validation_logits(model, data, opened.provider)
+        logits = validation_logits(model, data, opened.provider, provenance.precision)
         if precision in ("fp16", "int8"):
             if len(logits) < GATE_IMAGES:
                 raise PlankwatchError(f"{images} has {len(logits)} images, and the accuracy gate needs {GATE_IMAGES}.")
@@ -69,7 +69,7 @@ def _shrink(
     for spared in sorted({int(share * convolutions) for share in _SPARED_SHARES}):
         examples = data.pictures.batches(data.validation[:: len(before) // _RANGE_IMAGES], 4)
         shrunk = to_fp16(model) if precision == "fp16" else to_int8(model, examples, spared)
-        logits = validation_logits(shrunk, data, provider)
+        logits = validation_logits(shrunk, data, provider, precision)
         form = f"{precision} but for the first {spared} of {convolutions} convolutions" if spared else precision
         try:
             say(check_gate(before.argmax(axis=1), logits.argmax(axis=1), data.truth[data.validation], form))

@@ -128,16 +128,13 @@ def failing_gpu():
         def __init__(self, session):
             self._session = session
 
-        def get_providers(self):
-            return [devices.CUDA]
-
         def run(self, *arguments):
             if flag("error").exists():
                 raise RuntimeError("CUDA failure 719: unspecified launch failure")
             return [self._session.run(*arguments)[0] * (float("nan") if flag("nan").exists() else 1)]
 
     @wrap(devices, "open_session")
-    def _(original, model, provider):
+    def _(original, model, provider, *_):
         session = original(model, devices.CPU)
         return Gpu(session) if provider == devices.CUDA else session
 

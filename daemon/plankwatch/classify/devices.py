@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from plankwatch.classify.runtime import ort
+from plankwatch.model_options import Precision
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _NVIDIA, _DISPLAY_CONTROLLER = "0x10de", "0x03"
@@ -30,17 +31,20 @@ def gpu_present() -> bool:
     )
 
 
-def open_session(model: bytes, provider: str) -> Any:
+def open_session(model: bytes, provider: str, precision: Precision = "fp32") -> Any:
     """A session on `provider`. ONNX Runtime itself would fall back to the CPU with only a warning."""
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1  # A batch on each core is faster than one batch spread over the cores.
     options.log_severity_level = 3
     if provider not in ort.get_available_providers():
         raise RuntimeError(f"this build of ONNX Runtime has no {provider}")
+    settings = {}
     if provider == CUDA:
+        # Tensor cores would round fp32 to 10 bits, and so give other scores than the CPU. Only fp16 may have them.
+        settings = {"use_tf32": int(precision == "fp16"), "cudnn_conv_algo_search": "HEURISTIC"}
         with contextlib.redirect_stdout(sys.stderr):
             ort.preload_dlls()
-    session = ort.InferenceSession(model, options, providers=[provider], enable_fallback=0)
+    session = ort.InferenceSession(model, options, providers=[(provider, settings)], enable_fallback=0)
     if session.get_providers()[0] != provider:
         raise RuntimeError(f"ONNX Runtime could not start its {provider}")
     return session

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from plankwatch.alarms import Alarms
 from plankwatch.autodeck.tree import HourFolder, walk
+from plankwatch.classify.devices import usable_cores
 from plankwatch.errors import UndatedFolderError
 from plankwatch.find.folder import Folder
 from plankwatch.find.frame_logs import FrameLogs
-from plankwatch.find.inbox import Inbox
+from plankwatch.find.inbox import BACKLOG_LIMIT, Inbox
 from plankwatch.find.register import Register
 from plankwatch.find.sighting import Sighting
 from plankwatch.pace import Pace
@@ -22,7 +23,7 @@ from plankwatch.store.ledger import Ledger
 
 _ACTIVE_S = 20  # A folder is listed again and again for this long after its last new file.
 _MOST_ACTIVE = 4
-_REFILL_BELOW = 4000
+_REFILL_BELOW = min(2000 * usable_cores(), BACKLOG_LIMIT // 2)  # to last the readers while a folder is scanned
 _LATELY_NS = 10 * 10**9
 _MISSED = -1  # in place of the time of a folder that could not be scanned
 
