@@ -8,6 +8,7 @@ from typing import Any
 
 from plankwatch.classify.runtime import ort
 from plankwatch.model_options import Precision
+from plankwatch.options import Device
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _NVIDIA, _DISPLAY_CONTROLLER = "0x10de", "0x03"
@@ -29,6 +30,10 @@ def gpu_present() -> bool:
         and (device / "class").read_text().startswith(_DISPLAY_CONTROLLER)
         for device in Path("/sys/bus/pci/devices").glob("*")
     )
+
+
+def tries_gpu(device: Device) -> bool:
+    return device == "cuda" or (device == "auto" and gpu_present())
 
 
 def open_session(model: bytes, provider: str, precision: Precision = "fp32") -> Any:

@@ -47,7 +47,7 @@ class Model:
         self._needs_gpu = device == "cuda"
         self._cpu_batch = 1  # until it is timed
         self._cpu_batch = min(_CPU_BATCH, 1 + int(_CPU_BATCH_S / max(min(self._time_one(), self._time_one()), 1e-6)))
-        if device == "cuda" or (device == "auto" and devices.gpu_present()):
+        if devices.tries_gpu(device):
             self._move_to_gpu()
         if self._needs_gpu and self.gpu_problem:
             raise PlankwatchError(f"{self.gpu_problem} Or use --device cpu.")

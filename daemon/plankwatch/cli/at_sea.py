@@ -25,7 +25,7 @@ from plankwatch.cli.terminal import (
     start_logging,
     stop_on_signals,
 )
-from plankwatch.cli.tuning import tune_daemon
+from plankwatch.cli.tuning import tune_daemon, tune_for_gpu
 from plankwatch.errors import PlankwatchError
 from plankwatch.options import DEFAULT_ENDPOINT, DEFAULT_HTTP, Device, LogFormat
 
@@ -79,8 +79,11 @@ def run(
     sockets_and_logs = {"publish": publish, "http": http, "navigation": navigation, "sensors": sensors}
     read_settings = partial(load_config, config, flags | water | sockets_and_logs)
     settings = read_settings()
+    from plankwatch.classify.devices import tries_gpu
     from plankwatch.run.daemon import Daemon
 
+    if tries_gpu(settings.device):
+        tune_for_gpu()
     start_logging("info", log_format)
     with Daemon(settings, once=once) as daemon:
         signal.signal(signal.SIGHUP, lambda *_: stop.set() if once else daemon.reload(read_settings))

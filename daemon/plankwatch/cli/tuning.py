@@ -23,6 +23,16 @@ def tune_any_command() -> None:
 def tune_daemon() -> None:
     sys.meta_path.insert(0, _NoPandas())  # pyarrow would import it, for 50 MB and a fifth of a second.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Its own keeps 25 MB that it seldom needs.
-    if platform.libc_ver()[0] == "glibc":  # It would raise both after one large array, and then keep such memory.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**21)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**22)
+    _reuse_memory(blocks_mb=2, spare_mb=4)  # glibc would raise both after one large array, and then keep such memory.
+
+
+def tune_for_gpu() -> None:
+    """A card's batches are large, and the daemon's own process is what holds them up."""
+    _reuse_memory(blocks_mb=32, spare_mb=256)  # Fresh pages for each batch would cost a third of that process's time.
+    sys.setswitchinterval(0.001)  # A batch needs the interpreter a dozen times on its way, and waits each time.
+
+
+def _reuse_memory(blocks_mb: int, spare_mb: int) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, blocks_mb * 2**20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, spare_mb * 2**20)
