@@ -7,7 +7,7 @@ from PIL import Image
 
 from plankwatch.classify import devices
 from plankwatch.classify.gpu import Gpu
-from plankwatch.classify.model import Model
+from plankwatch.classify.model import BUILT_IN, Model
 from plankwatch.errors import PlankwatchError
 from plankwatch.read.preprocess import Preprocessing, preprocess, stack
 from rig import COPEPOD, DIATOM, SNOW, picture, put_roi
@@ -62,6 +62,18 @@ def test_larger_pictures_go_to_a_gpu_in_smaller_batches(ship, monkeypatch, side_
     monkeypatch.setattr(devices, "open_session", lambda *_: None)
     monkeypatch.setattr(Gpu, "run", lambda *_: None)
     assert Gpu(b"", card).batch_size == pictures
+
+
+@pytest.mark.parametrize(("precision", "use_tf32"), [("fp32", 0), ("fp16", 1)])
+def test_only_an_fp16_model_is_given_tensor_cores(driverless_gpu, monkeypatch, precision, use_tf32):
+    card, asked, session = Model("demo", "cpu").card, [], devices.ort.InferenceSession
+    card = card.model_copy(update={"provenance": card.provenance.model_copy(update={"precision": precision})})
+    monkeypatch.setattr(
+        devices.ort, "InferenceSession", lambda *given, providers, **_: asked.extend(providers) or session(*given)
+    )
+    with pytest.raises(RuntimeError, match="could not start"):
+        Gpu(BUILT_IN["demo"].read_bytes(), card)
+    assert asked == [(devices.CUDA, {"use_tf32": use_tf32})]
 
 
 @pytest.fixture(scope="module")

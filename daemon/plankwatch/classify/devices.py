@@ -46,7 +46,7 @@ def open_session(model: bytes, provider: str, precision: Precision = "fp32") -> 
     settings = {}
     if provider == CUDA:
         # Tensor cores would round fp32 to 10 bits, and so give other scores than the CPU. Only fp16 may have them.
-        settings = {"use_tf32": int(precision == "fp16"), "cudnn_conv_algo_search": "HEURISTIC"}
+        settings = {"use_tf32": int(precision == "fp16")}
         with contextlib.redirect_stdout(sys.stderr):
             ort.preload_dlls()
     session = ort.InferenceSession(model, options, providers=[(provider, settings)], enable_fallback=0)
